@@ -1,0 +1,18 @@
+# Settings of the project's own programs. None of them reaches a user's targets.
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+option(LAMINA_WERROR "Treat warnings in the project's own programs as errors" OFF)
+
+add_library(lamina_program INTERFACE)
+target_link_libraries(lamina_program INTERFACE lamina::native)
+target_compile_options(lamina_program INTERFACE
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wno-missing-field-initializers>"
+  "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${LAMINA_WERROR}>>:-Werror>")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
+  find_program(LAMINA_CCACHE ccache)
+  if(LAMINA_CCACHE)
+    set(CMAKE_CXX_COMPILER_LAUNCHER "${LAMINA_CCACHE}")
+    set(CMAKE_CUDA_COMPILER_LAUNCHER "${LAMINA_CCACHE}")
+  endif()
+endif()
