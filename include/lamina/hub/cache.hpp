@@ -1,0 +1,134 @@
+#pragma once
+
+#include <cerrno>
+#include <chrono>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <system_error>
+#include <thread>
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <lamina/checkpoint/json.hpp>
+#include <lamina/core/error.hpp>
+#include <lamina/hub/environment.hpp>
+#include <lamina/hub/names.hpp>
+#include <lamina/hub/partial_file.hpp>
+
+namespace lamina::hub::detail {
+
+/// Creates the folder that `path` lies in, and returns `path`.
+inline fs::path with_parent(fs::path path) {
+  fs::create_directories(path.parent_path());
+  return path;
+}
+
+/// An exclusive `flock`, the kind that huggingface_hub takes. The system releases it if the process dies.
+class FileLock {
+ public:
+  /// Calls `waiting` now and then while another holds the lock.
+  FileLock(const fs::path& path, const std::function<void()>& waiting) {
+    while (!try_lock(path)) {
+      waiting();
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    }
+  }
+
+ private:
+  bool try_lock(const fs::path& path) {
+    const int file = file_.emplace(::open(with_parent(path).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)).get();
+    if (file < 0) throw FileError(path, ": cannot create: ", system_message());
+    if (::flock(file, LOCK_EX | LOCK_NB) != 0) {
+      if (errno == EWOULDBLOCK || errno == EINTR) return false;
+      throw FileError(path, ": cannot lock: ", system_message(), "; HF_HUB_CACHE moves the cache");
+    }
+    // Some versions of Python's filelock delete the file on release, and a lock on a deleted file excludes nobody.
+    struct stat status{};
+    return ::fstat(file, &status) != 0 || status.st_nlink != 0;
+  }
+
+  std::optional<FileDescriptor> file_;
+};
+
+/// One repository's part of the cache, in huggingface_hub's layout.
+class Cache {
+ public:
+  explicit Cache(std::string repository) {
+    const fs::path root = fs::absolute(cache_root());
+    const std::string folder = "models--" + repository.replace(repository.find('/'), 1, "--");
+    folder_ = root / folder;
+    locks_ = root / ".locks" / folder;
+  }
+
+  const fs::path& folder() const { return folder_; }
+  fs::path snapshot(const std::string& commit) const { return folder_ / "snapshots" / commit; }
+  fs::path blob(const std::string& etag) const { return folder_ / "blobs" / etag; }
+  fs::path unfinished_blob(const std::string& etag) const { return blob(etag + ".incomplete"); }
+  fs::path lock(const std::string& etag) const { return locks_ / (etag + ".lock"); }
+
+  /// The commit that `revision` last stood for, if that is known.
+  std::optional<std::string> commit_of(const std::string& revision) const {
+    const std::string commit = is_commit(revision) ? revision : read_line(folder_ / "refs" / revision);
+    return is_commit(commit) ? std::optional(commit) : std::nullopt;
+  }
+
+  void record_commit(const std::string& revision, const std::string& commit) const {
+    const FileLock held(lock(".refs"), [] {});
+    PartialFile file(folder_ / ".ref.incomplete");  // Outside refs/, where it would pass for a branch.
+    file.clear();
+    file.append(commit);
+    file.publish(with_parent(folder_ / "refs" / revision));
+  }
+
+  /// False for a link whose blob has been deleted.
+  bool has(const std::string& commit, const std::string& name) const {
+    return fs::is_regular_file(snapshot(commit) / name);
+  }
+
+  /// Whether the commit is known not to have the file: by a marker, or by the listing that newer Python clients keep.
+  bool is_absent(const std::string& commit, const std::string& name) const {
+    if (fs::exists(marker(commit, name))) return true;
+    try {
+      const auto tree = lamina::detail::read_json(folder_ / "trees" / (commit + ".json"));
+      return tree.contains("files") && tree.value("format_version", lamina::detail::Json()) == 1 &&
+             !tree.at("files").contains(name);
+    } catch (const FileError&) {
+      return false;
+    }
+  }
+
+  /// The record only saves a request, so a read-only cache is no reason to fail.
+  void record_absent(const std::string& commit, const std::string& name) const {
+    const fs::path path = marker(commit, name);
+    std::error_code ignored;
+    fs::create_directories(path.parent_path(), ignored);
+    const FileDescriptor created(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+  }
+
+  /// Puts a finished blob into a snapshot. The caller holds the blob's lock.
+  void link(const std::string& commit, const std::string& name, const std::string& etag) const {
+    if (has(commit, name)) return;
+    const fs::path path = (snapshot(commit) / name).lexically_normal();
+    fs::remove(with_parent(path));
+    std::error_code unsupported;
+    fs::create_symlink(blob(etag).lexically_normal().lexically_relative(path.parent_path()), path, unsupported);
+    if (!unsupported) return;
+    // Without symbolic links a snapshot holds the files themselves. Other snapshots may link to the blob, so it stays.
+    fs::copy_file(blob(etag), unfinished_blob(etag), fs::copy_options::overwrite_existing);
+    fs::rename(unfinished_blob(etag), path);
+  }
+
+ private:
+  fs::path marker(const std::string& commit, const std::string& name) const {
+    return folder_ / ".no_exist" / commit / name;
+  }
+
+  fs::path folder_;
+  fs::path locks_;
+};
+
+}  // namespace lamina::hub::detail
