@@ -1,0 +1,50 @@
+// What tests can set and observe.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+namespace lamina::emulator {
+
+/// Whether LAMINA_EMULATOR_REVERSE is set to something other than 0.
+bool reverse_by_default();
+
+struct Settings {
+  bool driver = true;
+  int devices = 1;
+  std::size_t memory_limit = std::size_t{16} << 30;
+  /// The order of threads and of blocks, as it stands when a kernel is submitted.
+  bool reverse = reverse_by_default();
+};
+
+struct Counters {
+  std::size_t launches = 0;  ///< kernels submitted directly: neither captured nor replayed
+  std::size_t graph_launches = 0;
+  std::size_t gemms = 0;             ///< cuBLAS products that have run
+  std::size_t allocations = 0;       ///< of device and of pinned memory
+  std::size_t bytes_to_host = 0;     ///< by copies that have run
+  std::size_t bytes_to_device = 0;   ///< by copies that have run
+  std::size_t synchronisations = 0;  ///< calls that make the host wait
+};
+
+/// Totals since the last `Session` began.
+Counters counters();
+
+std::size_t device_bytes_in_use();
+
+/// What broke the device and where, or nothing. It is also printed, as a CUDA status cannot carry it.
+std::string last_fault();
+
+/// Applies settings for a scope. Both ends finish pending work, clear errors and zero the counters.
+class Session {
+ public:
+  explicit Session(const Settings& settings = {});
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session();
+
+ private:
+  Settings previous_;
+};
+
+}  // namespace lamina::emulator

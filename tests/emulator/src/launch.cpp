@@ -1,0 +1,68 @@
+// Checks a launch, and runs its grid one block after another.
+#include <cstring>
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "allocations.hpp"
+#include "block.hpp"
+#include "device.hpp"
+#include "streams.hpp"
+#include "symbols.hpp"
+
+namespace lamina::emulator {
+namespace {
+
+bool fits(dim3 size, Extent limit) {
+  const auto within = [](unsigned value, unsigned most) { return value >= 1 && value <= most; };
+  return within(size.x, limit.x) && within(size.y, limit.y) && within(size.z, limit.z);
+}
+
+std::uint64_t volume(dim3 size) { return std::uint64_t{size.x} * size.y * size.z; }
+
+/// A pair of small integers is not taken for an address: the word must be high, and name a page that is in use.
+bool points_to_pageable_memory(std::uintptr_t word) {
+  if (word < std::uintptr_t{1} << 46 || space_of(reinterpret_cast<void*>(word)) != Space::pageable) return false;
+  unsigned char resident = 0;
+  return ::mincore(reinterpret_cast<void*>(word - word % ::getpagesize()), 1, &resident) == 0 && (resident & 1) != 0;
+}
+
+void run_grid(const Kernel& kernel, dim3 grid, dim3 threads, bool reverse) {
+  const KernelSymbols& symbols = symbols_of(kernel.entry);
+  gridDim = grid;
+  blockDim = threads;
+  const std::uint64_t count = volume(grid);
+  for (std::uint64_t i = 0; i < count && device().fault == cudaSuccess; ++i) {
+    const std::uint64_t n = reverse ? count - 1 - i : i;
+    blockIdx = {static_cast<unsigned>(n % grid.x), static_cast<unsigned>(n / grid.x % grid.y),
+                static_cast<unsigned>(n / grid.x / grid.y)};
+    for (const std::span<char> variable : symbols.shared) std::memset(variable.data(), poison, variable.size());
+    run_block(kernel.body, reverse, symbols.name);
+  }
+}
+
+}  // namespace
+
+cudaError_t launch(const cudaLaunchConfig_t* config, Kernel kernel, const std::vector<std::uintptr_t>& words) {
+  return runtime_call([&] {
+    require(config && kernel.entry);
+    const dim3 grid = config->gridDim, threads = config->blockDim;
+    require(fits(grid, max_grid) && fits(threads, max_block) && volume(threads) <= max_block_threads,
+            cudaErrorInvalidConfiguration);
+    require(config->dynamicSmemBytes == 0 && config->numAttrs == 0, cudaErrorNotSupported);
+    Stream& stream = stream_of(config->stream);
+    for (const std::uintptr_t word : words) {
+      if (!points_to_pageable_memory(word)) continue;
+      stream.submit([entry = kernel.entry] {
+        record_fault(cudaErrorIllegalAddress,
+                     "an argument points to pageable host memory, in " + symbols_of(entry).name);
+      });
+    }
+    stream.submit([frozen = std::move(kernel), grid, threads, reverse = device().settings.reverse] {
+      run_grid(frozen, grid, threads, reverse);
+    });
+    if (!stream.capture) ++device().counters.launches;
+  });
+}
+
+}  // namespace lamina::emulator
