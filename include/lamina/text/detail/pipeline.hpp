@@ -1,0 +1,103 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <lamina/core/types.hpp>
+#include <lamina/text/detail/added_tokens.hpp>
+#include <lamina/text/detail/detokenizer.hpp>
+#include <lamina/text/detail/normalizer.hpp>
+#include <lamina/text/detail/pre_tokenizer.hpp>
+#include <lamina/text/detail/regex.hpp>
+#include <lamina/text/detail/vocabulary.hpp>
+
+namespace lamina::text::detail {
+
+/// The parts of a text in which control tokens stay text.
+struct PlainParts {
+  /// In order, and not overlapping.
+  std::vector<Range> ranges;
+  /// Added tokens that count as control tokens, although they are not marked special.
+  std::vector<TokenId> reserved;
+
+  bool is_control(const AddedToken& token) const {
+    return token.special || std::find(reserved.begin(), reserved.end(), token.id) != reserved.end();
+  }
+
+  bool overlap(Range place) const {
+    const auto next =
+        std::partition_point(ranges.begin(), ranges.end(), [&](const Range& part) { return part.end <= place.begin; });
+    return next != ranges.end() && next->begin < place.end;
+  }
+
+  /// Where these parts lie once `stretch` of `text` is normalized.
+  PlainParts after(const Normalizer& normalizer, std::string_view text, Range stretch) const {
+    const auto moved = [&](std::size_t at) {
+      return normalizer(Range{stretch.begin, std::clamp(at, stretch.begin, stretch.end)}.of(text)).size();
+    };
+    PlainParts parts;
+    for (const Range part : ranges) {
+      if (part.end <= stretch.begin || part.begin >= stretch.end) continue;
+      parts.ranges.push_back({moved(part.begin), moved(part.end)});
+    }
+    return parts;
+  }
+};
+
+/// All the stages of a tokenizer, whichever file they came from.
+struct Pipeline {
+  std::string file;
+  Vocabulary vocabulary;
+  AddedTokens raw_tokens, normalized_tokens;
+  Normalizer normalizer;
+  PreTokenizer pre_tokenizer;
+  std::function<void(const Vocabulary&, std::string_view, std::vector<TokenId>&)> model;
+  Detokenizer detokenizer;
+  std::vector<TokenId> prefix, suffix;
+  std::optional<TokenId> bos, eos;
+
+  /// The normalizer must be set first.
+  void add(const AddedToken& token) {
+    vocabulary.add_token(token.content, token.id, token.special);
+    if (token.normalized) return normalized_tokens.add(normalizer(token.content), token);
+    raw_tokens.add(token.content, token);
+  }
+
+  /// Appends the ids of valid UTF-8.
+  void encode(std::string_view text, const PlainParts& plain, std::vector<TokenId>& ids) const {
+    const auto on_token = [&](TokenId id) { ids.push_back(id); };
+    const PreTokenizer::Sink on_word = [&](std::string_view word, bool) { model(vocabulary, word, ids); };
+    const auto on_stretch = [&](Range stretch) {
+      const std::string normal = normalizer(stretch.of(text));
+      std::optional<PlainParts> moved;  // Seldom needed: few tokenizers normalize their control tokens.
+      const auto allow = [&](const AddedToken& token, Range match) {
+        if (!plain.is_control(token)) return true;
+        if (!moved) moved = plain.after(normalizer, text, stretch);
+        return !moved->overlap(match);
+      };
+      const auto on_text = [&](Range part) {
+        pre_tokenizer(part.of(normal), stretch.begin + part.begin == 0, on_word);
+      };
+      normalized_tokens.split(normal, allow, on_text, on_token);
+    };
+    const auto allow = [&](const AddedToken& token, Range match) {
+      return !plain.is_control(token) || !plain.overlap(match);
+    };
+    raw_tokens.split(text, allow, on_stretch, on_token);
+  }
+
+  /// The characters that `id` completes.
+  std::string decode(Detokenizer::State& state, TokenId id, bool skip_special) const {
+    if (id < 0) throw InputError("cannot decode the negative token id ", id);
+    const Vocabulary::Entry* entry = vocabulary.at(id);
+    if (entry == nullptr || (skip_special && entry->special)) return {};
+    return detokenizer.push(state, entry->token);
+  }
+};
+
+}  // namespace lamina::text::detail

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <lamina/checkpoint/mapped_file.hpp>
+#include <lamina/core/error.hpp>
+#include <lamina/core/types.hpp>
+#include <lamina/text/detail/bpe.hpp>
+#include <lamina/text/detail/pipeline.hpp>
+#include <lamina/text/detail/tokenizer_config.hpp>
+
+namespace lamina::text::detail {
+
+inline std::optional<std::string> decode_base64(std::string_view text) {
+  constexpr std::string_view alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string bytes;
+  std::size_t bits = 0, count = 0;
+  for (const char letter : text.substr(0, text.find_last_not_of('=') + 1)) {
+    const std::size_t value = alphabet.find(letter);
+    if (value == std::string_view::npos) return std::nullopt;
+    bits = bits << 6 | value;
+    count += 6;
+    if (count >= 8) bytes += static_cast<char>(bits >> (count -= 8));
+  }
+  return bytes;
+}
+
+/// Each line is a token in base64, a space, and its rank, which is also its id.
+inline void read_ranks(const std::filesystem::path& path, Vocabulary& vocabulary) {
+  const lamina::detail::MappedFile file(path);
+  std::string_view rest = file.text();
+  // A SentencePiece file is a protocol buffer that opens with its first piece: field 1, then field 1 of that.
+  if (rest.size() > 2 && rest[0] == '\n' && rest[2] == '\n') {
+    throw ConfigError(path, ": SentencePiece model files are not implemented; add the model's tokenizer.json");
+  }
+  for (Index number = 1; !rest.empty(); ++number) {
+    std::string_view line = rest.substr(0, rest.find('\n'));
+    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    if (line.ends_with('\r')) line.remove_suffix(1);
+    if (line.empty()) continue;
+    const std::size_t space = line.find(' ');
+    const auto token = decode_base64(line.substr(0, space));
+    const auto id = space == std::string_view::npos ? std::nullopt : parse_id(line.substr(space + 1));
+    if (!token || token->empty() || !id) {
+      throw FileError(path, ": line ", number, " is not a base64 token and its rank; ",
+                      lamina::detail::describe_content(line));
+    }
+    vocabulary.add_piece(*token, *id);
+  }
+  for (int byte = 0; byte < 256; ++byte) {
+    if (!vocabulary.find_piece(std::string(1, static_cast<char>(byte)))) {
+      throw FileError(path, ": has no token for the byte ", byte, "; is the file cut short?");
+    }
+  }
+}
+
+/// tiktoken has no list of merges: any pair whose joined bytes are a token merges, at that token's rank.
+inline void encode_by_rank(const Vocabulary& vocabulary, std::string_view word, std::vector<TokenId>& ids) {
+  if (const auto whole = vocabulary.find_plain(word)) return ids.push_back(*whole);
+  const std::size_t first = ids.size();
+  for (const char& byte : word) ids.push_back(*vocabulary.find_piece({&byte, 1}));
+  merge_symbols(ids, first, [&](TokenId, TokenId, std::size_t begin, std::size_t end) {
+    const auto id = vocabulary.find_plain(Range{begin, end}.of(word));
+    return id ? std::optional(Merge{*id, *id}) : std::nullopt;
+  });
+}
+
+/// Reads GLM-4's tokenizer.model. The pattern and the prefix are in no data file, only in the model's Python code.
+inline void read_tiktoken(const std::filesystem::path& path, const TokenizerConfig& config, Pipeline& pipeline) {
+  read_ranks(path, pipeline.vocabulary);
+  const Field family = config["tokenizer_class"];
+  family.expect(family.is_string() && family.string() == "ChatGLM4Tokenizer",
+                "\"ChatGLM4Tokenizer\", the only tiktoken class that is implemented");
+  for (const AddedToken& token : config.added_tokens()) pipeline.add(token);
+  for (const char* token : {"[gMASK]", "<sop>"}) {
+    const auto id = pipeline.vocabulary.find_added(token);
+    config["added_tokens_decoder"].expect(id.has_value(), concat("an entry for ", token));
+    pipeline.prefix.push_back(*id);
+  }
+  pipeline.pre_tokenizer = PreTokenizer(Regex(R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3})"
+                                              R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)",
+                                              path.string()));
+  pipeline.model = encode_by_rank;
+}
+
+}  // namespace lamina::text::detail

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <utf8proc.h>
+
+#include <lamina/text/detail/utf8.hpp>
+
+namespace lamina::text::detail {
+
+inline utf8proc_category_t category(char32_t code) { return utf8proc_category(static_cast<utf8proc_int32_t>(code)); }
+
+/// Unicode's White_Space property.
+inline bool is_space(char32_t code) {
+  if (code < 0xA0) return code == ' ' || (code >= '\t' && code <= '\r') || code == 0x85;
+  return category(code) >= UTF8PROC_CATEGORY_ZS && category(code) <= UTF8PROC_CATEGORY_ZP;
+}
+
+/// A letter, mark, digit, connector or joiner: what `\w` means to Hugging Face's tokenizers.
+inline bool is_word(char32_t code) {
+  const utf8proc_category_t kind = category(code);
+  return (kind >= UTF8PROC_CATEGORY_LU && kind <= UTF8PROC_CATEGORY_NL) || kind == UTF8PROC_CATEGORY_PC ||
+         code == 0x200C || code == 0x200D;
+}
+
+template <class Predicate>
+std::string_view trim_start(std::string_view text, Predicate drop) {
+  while (!text.empty() && drop(first_char(text).code)) text.remove_prefix(first_char(text).size);
+  return text;
+}
+
+template <class Predicate>
+std::string_view trim_end(std::string_view text, Predicate drop) {
+  while (!text.empty() && drop(last_char(text).code)) text.remove_suffix(last_char(text).size);
+  return text;
+}
+
+/// Puts marks in canonical order. utf8proc's own sort is quadratic in a run of marks.
+inline void sort_marks(std::vector<utf8proc_int32_t>& codes) {
+  const auto order = [](utf8proc_int32_t code) { return utf8proc_get_property(code)->combining_class; };
+  const auto before = [&](utf8proc_int32_t a, utf8proc_int32_t b) { return order(a) < order(b); };
+  for (auto run = codes.begin(); run != codes.end();) {
+    const auto end = std::find_if(run, codes.end(), [&](utf8proc_int32_t code) { return order(code) == 0; });
+    if (end - run > 1) std::stable_sort(run, end, before);
+    run = end == codes.end() ? end : end + 1;
+  }
+}
+
+/// NFD, NFC (`compose`), NFKD (`compatible`) or NFKC (both).
+inline std::string normal_form(std::string_view text, bool compatible, bool compose) {
+  if (std::all_of(text.begin(), text.end(), [](char byte) { return (byte & 0x80) == 0; })) return std::string(text);
+  const auto options = static_cast<utf8proc_option_t>(UTF8PROC_STABLE | (compatible ? UTF8PROC_COMPAT : 0) |
+                                                      (compose ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE));
+  std::vector<utf8proc_int32_t> codes;
+  for_each_char(text, [&](std::string_view, char32_t code) {
+    std::array<utf8proc_int32_t, 32> parts{};  // The longest decomposition, of U+FDFA, has 18.
+    const auto count =
+        utf8proc_decompose_char(static_cast<utf8proc_int32_t>(code), parts.data(), std::ssize(parts), options, nullptr);
+    codes.insert(codes.end(), parts.begin(), parts.begin() + count);
+  });
+  sort_marks(codes);
+  std::string normal;
+  for (auto run = codes.begin(); run != codes.end();) {
+    // utf8proc 2.8 swallows U+11A7 after a Hangul syllable, so it is never shown the two together.
+    const auto end = std::find(run + 1, codes.end(), 0x11A7);
+    const auto count = utf8proc_normalize_utf32(&*run, end - run, options);
+    std::for_each(run, run + count, [&](utf8proc_int32_t code) { append_char(normal, static_cast<char32_t>(code)); });
+    run = end;
+  }
+  return normal;
+}
+
+}  // namespace lamina::text::detail

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include <lamina/core/types.hpp>
+#include <lamina/text/tokenizer.hpp>
+
+namespace lamina::text {
+
+/// Decodes ids as they arrive. Each piece is whole UTF-8 characters, and the pieces joined equal Tokenizer::decode.
+class StreamDecoder {
+ public:
+  explicit StreamDecoder(Tokenizer tokenizer, const DecodeOptions& options = {})
+      : tokenizer_(std::move(tokenizer)), options_(options) {}
+
+  /// The text that `id` completes, which may be none.
+  std::string push(TokenId id) { return tokenizer_.pipeline_->decode(state_, id, options_.skip_special_tokens); }
+
+  /// U+FFFD if the ids ended inside a character, and otherwise nothing. The decoder then starts a new text.
+  std::string finish() { return tokenizer_.pipeline_->detokenizer.finish(state_); }
+
+ private:
+  Tokenizer tokenizer_;
+  DecodeOptions options_;
+  detail::Detokenizer::State state_;
+};
+
+}  // namespace lamina::text
