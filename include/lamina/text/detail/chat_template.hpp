@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <initializer_list>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -67,6 +68,13 @@ class ChatTemplate {
 
   bool has_string(std::string_view part) const { return !last_string_with(part).empty(); }
 
+  /// The last string that is set to a variable whose name ends in `name`, or an empty one.
+  std::string_view string_set_to(std::string_view name) const {
+    const std::size_t at = code_.rfind(concat(name, "='"));
+    const auto found = at == std::string::npos ? string_at_.end() : string_at_.find(at + name.size() + 1);
+    return found == string_at_.end() ? std::string_view() : strings_[found->second];
+  }
+
   /// Whether each `<|name|>`, `<<NAME>>` or `[NAME]` in the strings is one of `known`.
   bool has_only_markers(std::initializer_list<std::string_view> known) const {
     const Regex marker(R"(<[|｜][^\s|｜]{1,64}[|｜]>|<</?[A-Z]+>>|\[/?[A-Z_]{4,}\])", origin_);
@@ -92,6 +100,7 @@ class ChatTemplate {
       const char next = source.front();
       source.remove_prefix(1);
       if (next == '\'' || next == '"') {
+        string_at_[code_.size()] = strings_.size();
         code_ += concat('\'', strings_.emplace_back(read_string(source, next)), '\'');
       } else if (next > ' ') {
         code_ += next;
@@ -115,6 +124,7 @@ class ChatTemplate {
 
   std::string origin_, code_;
   std::vector<std::string> strings_;
+  std::map<std::size_t, std::size_t> string_at_;  // From a place in the code to an index of the strings.
 };
 
 }  // namespace lamina::text::detail

@@ -39,7 +39,8 @@ inline std::optional<BuiltInFormat> as_chatml(const ChatTemplate& source) {
   for (const char* code : {"eos_token", "strftime_now", "|trim", ".strip()", "%macro", "%-macro"}) {
     if (source.has_code(code)) return std::nullopt;
   }
-  ChatMl format{.reply_start = text_after(source, "<|im_start|>assistant\n"),
+  ChatMl format{.default_system = std::string(source.string_set_to("system_message")),
+                .reply_start = text_after(source, "<|im_start|>assistant\n"),
                 .bos = source.has_code("bos_token"),
                 .drop_reasoning = source.has_code(".split('</think>')"),
                 .tool_response = source.has_string("<tool_response>")};
@@ -55,8 +56,11 @@ inline std::optional<BuiltInFormat> as_llama3(const ChatTemplate& source) {
                                 "<|eom_id|>", "<|python_tag|>"})) {
     return std::nullopt;
   }
+  const bool has_default_system =
+      !text_after(source, "system<|end_header_id|>\n\n").empty() || !source.string_set_to("system_message").empty();
+  if (has_default_system) return std::nullopt;
   if (!source.has_string("Today Date: ")) return Llama3{};
-  const std::string date = source.has_code("strftime_now") ? today() : "26 Jul 2024";
+  const std::string date = source.has_code("strftime_now") ? today() : std::string(source.string_set_to("date_string"));
   return Llama3{.preamble = concat(source.last_string_with("Cutting Knowledge Date: "), "Today Date: ", date, "\n\n")};
 }
 
@@ -71,14 +75,14 @@ inline std::optional<BuiltInFormat> as_mistral(const ChatTemplate& source) {
       .before_answer = source.has_code("' '+message['content']") || source.has_code("{{-' '}}") ? " " : "",
       .after_answer = source.has_code("eos_token+' '") ? " " : "",
       .trim_answer = source.has_code("|trim+eos_token"),
-      .system_last = source.has_code("loop.lastandsystem_message")};
+      .system_last = source.has_code("loop.lastandsystem_message") || source.has_code("[-1])andsystem_message")};
   if (replace_all(format.open + format.close, " ", "") != "[INST][/INST]") return std::nullopt;
   return format;
 }
 
 /// A marker that a format does not have means a relative of it, which would get a subtly wrong prompt.
 inline std::optional<BuiltInFormat> format_of(const ChatTemplate& source) {
-  if (source.has_string("<|im_start|>")) return as_chatml(source);
+  if (source.has_string("<|im_start|>") && source.has_string("<|im_end|>")) return as_chatml(source);
   if (source.has_string("<|start_header_id|>")) return as_llama3(source);
   if (source.has_string("[INST]") && source.has_code("eos_token")) return as_mistral(source);
   if (!source.has_only_markers({"<|system|>", "<|user|>", "<|assistant|>", "<|observation|>"})) return std::nullopt;

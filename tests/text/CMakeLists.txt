@@ -1,0 +1,3 @@
+if(LAMINA_TEXT)
+  lamina_add_test(text SOURCES tokenizer.cpp chat.cpp LIBRARIES lamina::text)
+endif()
