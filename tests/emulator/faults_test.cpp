@@ -21,7 +21,7 @@ __global__ void read_shared_first(int* out, int index) {
 namespace {
 
 template <class Count>
-__device__ int count_calls(Count count) {
+__device__ __attribute__((noinline)) int count_calls(Count count) {
   __shared__ int calls;
   return count(calls);
 }

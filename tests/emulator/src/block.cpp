@@ -84,7 +84,8 @@ int advance() {
   }
   const int warp = first_of(block.ready_warps);
   const int lane = first_of(block.warps[warp].ready);
-  if ((block.warps[warp].ready &= ~(1U << lane)) == 0) block.ready_warps &= ~(1U << warp);
+  block.warps[warp].ready &= ~(1U << lane);
+  if (block.warps[warp].ready == 0) block.ready_warps &= ~(1U << warp);
   enter(warp * warpSize + lane);
   return block.current;
 }

@@ -19,6 +19,20 @@ constexpr std::string_view kernel_tag = "B11cuda_kernel", shared_tag = "B11cuda_
 
 bool has(std::string_view name, std::string_view tag) { return name.find(tag) != std::string_view::npos; }
 
+/// The readable name of a kernel; empty for a lambda in one, or a template given such a lambda, which bear its tag too.
+std::string kernel_name(const char* mangled) {
+  if (!has(mangled, kernel_tag) || std::string_view(mangled).starts_with("_ZZ")) return {};
+  char* text = abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr);
+  std::string name = text ? text : "";
+  std::free(text);
+  constexpr std::string_view tag = "[abi:cuda_kernel]";
+  const std::size_t at = name.find(tag);
+  if (at == std::string::npos) return {};
+  int depth = 0;
+  for (const char c : name.substr(0, at)) depth += (c == '<' || c == '(') - (c == '>' || c == ')');
+  return depth == 0 ? name.erase(at, tag.size()) : "";
+}
+
 struct Symbol {
   std::string name;
   std::span<char> bytes;
@@ -70,7 +84,7 @@ struct Program {
         const char* name = image + sections[section.sh_link].sh_offset + symbol.st_name;
         const std::span bytes(reinterpret_cast<char*>(base + symbol.st_value), symbol.st_size);
         const int type = ELF64_ST_TYPE(symbol.st_info);
-        if (type == STT_FUNC && has(name, kernel_tag)) functions.push_back({name, bytes});
+        if (type == STT_FUNC && !kernel_name(name).empty()) functions.push_back({name, bytes});
         // A name that begins with _ZG is a guard variable.
         if (type == STT_OBJECT && has(name, shared_tag) && !std::string_view(name).starts_with("_ZG"))
           shared.push_back({name, bytes});
@@ -78,15 +92,6 @@ struct Program {
     }
   }
 };
-
-std::string demangle(const std::string& mangled) {
-  char* text = abi::__cxa_demangle(mangled.c_str(), nullptr, nullptr, nullptr);
-  std::string name = text ? text : mangled;
-  std::free(text);
-  constexpr std::string_view tag = "[abi:cuda_kernel]";
-  if (has(name, tag)) name.erase(name.find(tag), tag.size());
-  return name;
-}
 
 }  // namespace
 
@@ -98,7 +103,7 @@ const KernelSymbols& symbols_of(const void* entry) {
 
   kernel.name = "the kernel at " + address_text(entry);
   for (const Symbol& function : program.functions) {
-    if (function.bytes.data() == entry) kernel.name = demangle(function.name);
+    if (function.bytes.data() == entry) kernel.name = kernel_name(function.name.c_str());
   }
   for (const Symbol& variable : program.shared) {
     if (!variable.kernel || variable.kernel == entry) kernel.shared.push_back(variable.bytes);
