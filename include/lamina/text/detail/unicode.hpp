@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -43,11 +44,12 @@ std::string_view trim_end(std::string_view text, Predicate drop) {
 /// Puts marks in canonical order. utf8proc's own sort is quadratic in a run of marks.
 inline void sort_marks(std::vector<utf8proc_int32_t>& codes) {
   const auto order = [](utf8proc_int32_t code) { return utf8proc_get_property(code)->combining_class; };
-  const auto before = [&](utf8proc_int32_t a, utf8proc_int32_t b) { return order(a) < order(b); };
-  for (auto run = codes.begin(); run != codes.end();) {
-    const auto end = std::find_if(run, codes.end(), [&](utf8proc_int32_t code) { return order(code) == 0; });
-    if (end - run > 1) std::stable_sort(run, end, before);
-    run = end == codes.end() ? end : end + 1;
+  std::multimap<int, utf8proc_int32_t> run;  // Stable. Clang warns inside libstdc++ 12's std::stable_sort.
+  for (auto at = codes.begin(); at != codes.end();) {
+    run.clear();
+    for (auto mark = at; mark != codes.end() && order(*mark) != 0; ++mark) run.emplace(order(*mark), *mark);
+    for (const auto& mark : run) *at++ = mark.second;
+    if (at != codes.end()) ++at;
   }
 }
 
