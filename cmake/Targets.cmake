@@ -14,6 +14,7 @@ set(LAMINA_COMPONENTS "")
 # Eigen's and xsimd's version files reject newer major versions, so the minimums are checked in the headers.
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(xsimd REQUIRED)
+include("${CMAKE_CURRENT_LIST_DIR}/MendXsimd.cmake")
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(Threads REQUIRED)
 lamina_add_component(lamina Eigen3::Eigen xsimd nlohmann_json::nlohmann_json Threads::Threads)

@@ -1,22 +1,40 @@
 find_package(doctest REQUIRED)
+find_package(Python3 COMPONENTS Interpreter)
 
-add_library(lamina_test_main STATIC support/main.cpp)
+add_library(lamina_test_main STATIC support/main.cpp support/allocations.cpp)
 target_link_libraries(lamina_test_main PUBLIC doctest::doctest lamina_program)
+target_link_options(lamina_test_main PUBLIC LINKER:--wrap=mmap)
 target_include_directories(lamina_test_main PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_definitions(lamina_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS
   LAMINA_FIXTURES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
-# lamina_add_test(NAME SOURCES ... [LIBRARIES ...]) builds bin/test_NAME. Exit status 77 means skipped.
+# lamina_add_test(NAME [UNITY] SOURCES ... [LIBRARIES ...]) builds bin/test_NAME. Exit status 77 means skipped.
+# UNITY compiles the sources as one unit at -O1, so that the library is compiled and linted once for all of them.
 function(lamina_add_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "UNITY" "" "SOURCES;LIBRARIES")
   add_executable(test_${name} ${arg_SOURCES})
   target_link_libraries(test_${name} PRIVATE lamina_test_main ${arg_LIBRARIES})
+  if(arg_UNITY)
+    set_target_properties(test_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+    target_compile_options(test_${name} PRIVATE -O1)
+  endif()
   add_test(NAME ${name} COMMAND test_${name})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 
-file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+set(LAMINA_TEST_SUITES "" CACHE STRING "The subfolders of tests to build and run; empty for all")
+file(GLOB suites CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *)
 foreach(suite IN LISTS suites)
-  cmake_path(GET suite PARENT_PATH folder)
-  add_subdirectory("${folder}")
+  if(LAMINA_TEST_SUITES AND NOT suite IN_LIST LAMINA_TEST_SUITES)
+    continue()
+  endif()
+  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${suite}/CMakeLists.txt")
+    add_subdirectory(${suite})
+  endif()
+  file(GLOB scripts CONFIGURE_DEPENDS ${suite}/test_*.py)
+  if(scripts AND Python3_FOUND AND TARGET lamina)
+    add_test(NAME ${suite}_end_to_end COMMAND Python3::Interpreter -B -m pytest -q ${scripts})
+    set_tests_properties(${suite}_end_to_end PROPERTIES ENVIRONMENT
+      "LAMINA_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};LAMINA_PROGRAM=$<TARGET_FILE:lamina>")
+  endif()
 endforeach()

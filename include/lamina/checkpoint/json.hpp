@@ -2,8 +2,10 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <nlohmann/json.hpp>
 
@@ -76,18 +78,47 @@ inline std::string json_error_text(const std::exception& error) {
   return std::string(message.substr(message.find(' ') + 1, 160));
 }
 
-/// Parses a JSON file as people and Python save them: with a byte-order mark, comments, NaN or Infinity.
-template <class Value = Json>
-Value read_json(const std::filesystem::path& path) {
+/// A JSON file as people and Python save them, made ready to parse.
+inline std::string read_json_text(const std::filesystem::path& path) {
   const MappedFile file(path);
   if (file.text().size() > kMaxJsonBytes) throw FileError(path, ": larger than the limit of ", kMaxJsonBytes, " bytes");
-  const std::string text = quote_non_finite(decode_text(file.text()));
-  check_json_depth(text, path);
+  return quote_non_finite(decode_text(file.text()));
+}
+
+/// Takes a byte-order mark and comments too.
+template <class Value = Json>
+Value parse_json(std::string_view text, const std::filesystem::path& origin) {
+  check_json_depth(text, origin);
   try {
     return Value::parse(text, nullptr, true, /*ignore_comments=*/true);
   } catch (const nlohmann::json::exception& error) {
-    throw FileError(path, ": not valid JSON (", json_error_text(error), "); ", describe_content(file.text()));
+    throw FileError(origin, ": not valid JSON (", json_error_text(error), "); ", describe_content(text));
   }
+}
+
+template <class Value = Json>
+Value read_json(const std::filesystem::path& path) {
+  return parse_json<Value>(read_json_text(path), path);
+}
+
+/// The member names of the objects called `parent` in valid JSON text, or with no parent those of the outermost one.
+/// They come in file order and with repeats, both of which parsing loses.
+inline std::vector<std::string> member_names(std::string_view text, std::optional<std::string_view> parent = {}) {
+  std::vector<std::string> names;
+  std::vector<bool> wanted;  // For each open object.
+  std::size_t quote = 0;
+  std::string last;
+  scan_outside_strings(text, [&](std::size_t at) {
+    if (text[at] == '"') quote = at;
+    if (text[at] == '{') wanted.push_back(parent ? !wanted.empty() && last == *parent : wanted.empty());
+    if (wanted.empty()) return;
+    if (text[at] == '}') wanted.pop_back();
+    if (text[at] != ':' || !(parent || wanted.back())) return;
+    const Json name = Json::parse(text.substr(quote, at - quote), nullptr, false, true);
+    last = name.is_string() ? name.get<std::string>() : "";
+    if (wanted.back()) names.push_back(last);
+  });
+  return names;
 }
 
 }  // namespace lamina::detail

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include <lamina/core/error.hpp>
+#include <lamina/core/storage.hpp>
 
 namespace lamina::detail {
 
@@ -37,7 +38,7 @@ class FileDescriptor {
 };
 
 /// A whole file, mapped read-only.
-class MappedFile {
+class MappedFile : public Storage {
  public:
   explicit MappedFile(const std::filesystem::path& path) {
     // O_NONBLOCK, so that a named pipe is refused below instead of waiting for a writer.
@@ -52,7 +53,7 @@ class MappedFile {
   }
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
-  ~MappedFile() {
+  ~MappedFile() override {
     if (size_ != 0) ::munmap(data_, size_);
   }
 
@@ -60,7 +61,7 @@ class MappedFile {
   std::string_view text() const { return {static_cast<const char*>(data_), size_}; }
 
   /// Takes the pages under `part` out of the process's resident set. They are read again if touched.
-  void release(std::span<const std::byte> part) const {
+  void release(std::span<const std::byte> part) const override {
     const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
     const auto offset = static_cast<std::size_t>(part.data() - bytes().data());
     ::madvise(static_cast<std::byte*>(data_) + offset / page * page, part.size() + offset % page, MADV_DONTNEED);

@@ -16,6 +16,7 @@ namespace lamina::detail {
 struct ShardIndex {
   std::map<std::string, std::string> file_of_key;
   std::set<std::string> files;
+  Json metadata;
 };
 
 /// A shard's name is a relative path that stays inside its folder.
@@ -32,6 +33,7 @@ inline ShardIndex read_shard_index(const std::filesystem::path& path) {
     throw FileError(path, ": expected an object \"weight_map\" that maps keys to files");
   }
   ShardIndex index;
+  index.metadata = json.value("metadata", Json());
   for (const auto& [key, file] : weight_map->items()) {
     if (!file.is_string() || !is_shard_name(file.get<std::string>())) {
       throw FileError(path, ": refusing the shard name ", file.dump(), " of ", key,

@@ -45,10 +45,9 @@ std::string concat(const Parts&... parts) {
 /// The base of everything that lamina throws. The message is the constructor's arguments, joined.
 class Error : public std::runtime_error {
  public:
-  template <class... Parts>
-  explicit Error(std::string_view first, const Parts&... rest) : std::runtime_error(detail::concat(first, rest...)) {}
-  template <std::same_as<std::filesystem::path> Path, class... Parts>
-  explicit Error(const Path& first, const Parts&... rest) : std::runtime_error(detail::concat(first, rest...)) {}
+  template <class First, class... Rest>
+    requires(!std::derived_from<First, std::exception>)
+  explicit Error(const First& first, const Rest&... rest) : std::runtime_error(detail::concat(first, rest...)) {}
 };
 
 /// A file is missing, damaged, or cannot be read or written.

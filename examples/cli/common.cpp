@@ -1,0 +1,167 @@
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdio>
+#include <limits>
+#include <map>
+#include <memory>
+
+#include <unistd.h>
+
+#include <lamina/checkpoint/checkpoint.hpp>
+
+#include "common.hpp"
+#ifdef LAMINA_WITH_HUB
+#include <lamina/hub/resolve.hpp>
+#endif
+
+#include "family.hpp"
+
+namespace lamina::cli {
+namespace {
+
+WeightFormat format_named(const std::string& name) {
+  const std::map<std::string, WeightFormat> formats{{"stored", WeightFormat::stored},
+                                                    {"bf16", WeightFormat::bf16},
+                                                    {"int8", WeightFormat::int8},
+                                                    {"int4", WeightFormat::int4}};
+  if (!formats.contains(name)) throw UsageError("--weights-for takes PATTERN=stored|bf16|int8|int4, not " + name);
+  return formats.at(name);
+}
+
+class ProgressBar {
+ public:
+  explicit ProgressBar(std::string verb) : verb_(std::move(verb)) {}
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() { end_line(); }
+
+  void show(const Progress& progress) {
+    using namespace std::chrono_literals;
+    const bool finished = progress.done == progress.total && progress.total != 0;
+    if (finished ? !shown_ : Clock::now() - last_ < (terminal_ ? 200ms : 2000ms)) return;
+    last_ = Clock::now();
+    shown_ = true;
+    const double share = progress.total == 0
+                             ? 0.0
+                             : std::min(1.0, static_cast<double>(progress.done) / static_cast<double>(progress.total));
+    std::string bar(static_cast<std::size_t>(share * 24), '#');
+    bar.resize(24, '.');
+    const std::string_view item =
+        progress.item.substr(progress.item.size() - std::min<std::size_t>(progress.item.size(), 34));
+    const std::string line = detail::concat(verb_, " [", bar, "] ", fixed(100 * share, 0), "% ", item);
+    std::fprintf(stderr, terminal_ ? "\r%s\033[K" : "%s\n", line.c_str());
+    if (finished) end_line();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void end_line() {
+    if (std::exchange(shown_, false) && terminal_) std::fputc('\n', stderr);
+  }
+
+  std::string verb_;
+  bool terminal_ = ::isatty(STDERR_FILENO) != 0;
+  bool shown_ = false;
+  Clock::time_point last_ = Clock::now();
+};
+
+}  // namespace
+
+void Common::declare(Flags& flags) {
+  flags.text("model", model, "A folder, or a hub name such as org/model");
+  flags.choice("--backend", backend, {"cpu", "reference", "cuda"}, "Where to compute");
+  flags.choice("--precision", precision, {"fast", "exact"}, "exact keeps activations and caches in float32");
+  flags.choice("--weights", weights, {"stored", "bf16", "int8", "int4"}, "How to hold dense weights");
+  flags.texts("--weights-for", weight_rules,
+              "PATTERN=FORMAT, for the keys that match a shell pattern; may be repeated");
+  flags.text("--adapter", adapter, "A PEFT LoRA folder or hub name");
+  flags.whole("--threads", threads, {1, ThreadPool::kMaxThreads}, "By default, all that the process may use");
+  flags.whole("--seed", seed, {0, std::numeric_limits<Index>::max()}, "For sampling and random weights");
+  flags.whole("--context", context, {1, Index{1} << 24},
+              "The most positions; 4096, or the model's limit if that is less");
+}
+
+ContextOptions Common::context_options() const {
+  return {precision == "exact" ? Precision::exact : Precision::fast, static_cast<int>(threads.value_or(0))};
+}
+
+LoadOptions Common::load_options() const {
+  LoadOptions options{
+      .weights = format_named(weights), .threads = context_options().threads, .progress = progress_bar("loading")};
+  for (const std::string& rule : weight_rules) {
+    const std::size_t equals = rule.rfind('=');
+    options.weight_rules.push_back(
+        {rule.substr(0, equals), format_named(equals == std::string::npos ? "=" + rule : rule.substr(equals + 1))});
+  }
+  if (!adapter.empty()) options.adapter = resolve(adapter, Fetch::adapter);
+  return options;
+}
+
+Index Common::capacity(Index model_limit) const { return context.value_or(std::min<Index>(4096, model_limit)); }
+
+std::uint64_t Common::seed_or_fresh() const {
+  return seed.value_or(std::chrono::system_clock::now().time_since_epoch().count());
+}
+
+std::filesystem::path resolve(const std::string& folder_or_name, [[maybe_unused]] Fetch what) {
+#ifdef LAMINA_WITH_HUB
+  const auto files = what == Fetch::model     ? hub::Files::model
+                     : what == Fetch::adapter ? hub::Files::adapter
+                                              : hub::Files::tokenizer;
+  return hub::resolve(folder_or_name, {.files = files, .progress = progress_bar("downloading")});
+#else
+  if (!detail::is_present(folder_or_name))
+    throw FileError(folder_or_name, ": no such folder, and this build has no hub client");
+  return folder_or_name;
+#endif
+}
+
+ProgressCallback progress_bar(const std::string& verb) {
+  return [bar = std::make_shared<ProgressBar>(verb)](const Progress& progress) { bar->show(progress); };
+}
+
+void print(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    throw FileError("cannot write to standard output: ", detail::system_message());
+  }
+}
+
+void note(std::string_view line) { std::fprintf(stderr, "%.*s\n", static_cast<int>(line.size()), line.data()); }
+
+std::string read_standard_input() {
+  std::string text;
+  std::array<char, 65536> block{};
+  while (std::feof(stdin) == 0) {
+    text.append(block.data(), std::fread(block.data(), 1, block.size(), stdin));
+    if (std::ferror(stdin) != 0) throw FileError("cannot read standard input: ", detail::system_message());
+  }
+  return text;
+}
+
+std::string fixed(double value, int digits) {
+  std::array<char, 400> text{};
+  std::snprintf(text.data(), text.size(), "%.*f", digits, value);
+  return text.data();
+}
+
+void check_backend(const Common& common) {
+  if (!registry<Families>().contains(common.backend)) {
+    throw ResourceError("this program was built without the ", common.backend, " backend; use the preset \"cuda\"");
+  }
+}
+
+const Family& family_of(const Common& common, const std::filesystem::path& folder) {
+  detail::check_folder(folder);
+  const Families& families = provided<Families>(common);
+  const ConfigFile config = ConfigFile::read_optional(folder / "config.json");
+  std::string known;
+  for (const auto& [name, family] : families) {
+    if (family.recognises(folder, config)) return family;
+    known += detail::concat(known.empty() ? "" : ", ", name);
+  }
+  ConfigFile::read(folder / "config.json").refuse("model_type", "this program knows the families " + known);
+}
+
+}  // namespace lamina::cli

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <lamina/checkpoint/load_options.hpp>
+#include <lamina/core/backend.hpp>
+#include <lamina/core/error.hpp>
+
+#include "command.hpp"
+
+namespace lamina::cli {
+
+/// The arguments of every command that loads a model.
+struct Common {
+  std::string model;
+  std::string backend = "cpu";
+  std::string precision = "fast";
+  std::string weights = "stored";
+  std::vector<std::string> weight_rules;
+  std::string adapter;
+  std::optional<Index> threads;
+  std::optional<Index> seed;
+  std::optional<Index> context;
+
+  void declare(Flags& flags);
+
+  ContextOptions context_options() const;
+
+  /// Fetches the adapter if need be, and shows a progress bar.
+  LoadOptions load_options() const;
+
+  /// The positions that a state should hold.
+  Index capacity(Index model_limit) const;
+
+  /// The seed given, or else a fresh one.
+  std::uint64_t seed_or_fresh() const;
+};
+
+enum class Fetch { model, tokenizer, adapter };
+
+/// A local path as it is, or the folder of a hub name, which is downloaded if need be.
+std::filesystem::path resolve(const std::string& folder_or_name, Fetch what = Fetch::model);
+
+/// Draws on standard error once a job has taken a moment: a bar on a terminal, and else a line now and then.
+ProgressCallback progress_bar(const std::string& verb);
+
+/// Writes to standard output at once, and throws if that fails.
+void print(std::string_view text);
+
+/// Writes a line to standard error.
+void note(std::string_view line);
+
+std::string read_standard_input();
+
+/// With `digits` decimals.
+std::string fixed(double value, int digits);
+
+/// Registers an `Entry` that a models source provides for its backend.
+template <class Entry>
+bool provide(const char* backend, Entry entry) noexcept {
+  return registry<Entry>().emplace(backend, std::move(entry)).second;
+}
+
+/// Throws unless the program has the chosen backend.
+void check_backend(const Common& common);
+
+/// The `Entry` of the chosen backend.
+template <class Entry>
+const Entry& provided(const Common& common) {
+  check_backend(common);
+  return registry<Entry>().at(common.backend);
+}
+
+}  // namespace lamina::cli

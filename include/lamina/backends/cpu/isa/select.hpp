@@ -1,0 +1,53 @@
+#pragma once
+
+#include <lamina/backends/cpu/isa/avx2.hpp>
+#include <lamina/backends/cpu/isa/avx512.hpp>
+#include <lamina/backends/cpu/isa/neon.hpp>
+
+// The portable fallback, for any other processor that xsimd has vectors for.
+#ifndef LAMINA_HAS_ISA_HEADER
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <string_view>
+
+#include <lamina/backends/cpu/isa/vectors.hpp>
+#include <lamina/core/dtype.hpp>
+
+namespace lamina::detail::cpu {
+
+inline constexpr std::string_view kInstructionSet = "portable";
+inline constexpr int kRegisters = 16;
+
+template <class T>
+  requires(sizeof(T) == 2)
+Floats load(const T* from) {
+  std::array<float, kLanes> values;
+  for (int lane = 0; lane < kLanes; ++lane) values[lane] = to_float(from[lane]);
+  return Floats::load_unaligned(values.data());
+}
+
+inline void store(Half* to, Floats values) {
+  for (const float value : std::bit_cast<std::array<float, kLanes>>(values)) *to++ = to_half(value);
+}
+
+/// Multiplies the even and the odd bytes as 16-bit lanes, which every vector unit can.
+struct WideDot {
+  using Shorts = xsimd::batch<std::int16_t>;
+  static constexpr int kBias = 0;
+  Ints sum{0};
+
+  LAMINA_INLINE void add(Ints codes, Ints x) {
+    const auto a = std::bit_cast<Shorts>(codes);
+    const auto b = std::bit_cast<Shorts>(x);
+    const auto pairs = std::bit_cast<Ints>((a >> 8) * (b >> 8) + (a << 8 >> 8) * (b << 8 >> 8));
+    sum += (pairs >> 16) + (pairs << 16 >> 16);
+  }
+  LAMINA_INLINE Ints total() const { return sum; }
+};
+
+using NarrowDot = WideDot;
+
+}  // namespace lamina::detail::cpu
+#endif

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+
+#include <lamina/backends/cpu/dense_product.hpp>
+#include <lamina/backends/cpu/integer_streams.hpp>
+#include <lamina/backends/cpu/integer_tiles.hpp>
+
+namespace lamina {
+namespace detail::cpu {
+
+inline void arrange_row(std::span<const float> row, const GroupPlan& plan, ByteBlock* out) {
+  quantise_row(row, plan, out);
+}
+
+inline void arrange_row(std::span<const float> row, const GroupPlan& plan, float* out) {
+  for (Index block = 0; block < plan.blocks(); ++block, out += kBlock) {
+    std::memmove(out, block_of(row, plan, block, out), kBlock * sizeof(float));
+  }
+}
+
+/// Products of integer weights that order their columns alike. The input is arranged once for all, as T.
+template <class T>
+void multiply_codes(Cpu& cpu, const Products& products) {
+  const HostInput x = products.x;
+  const Matrix& first_matrix = *products.each[0].weights;
+  const GroupPlan& plan = first_matrix.codes()->plan();
+  const bool few = std::same_as<T, ByteBlock> && x.rows() <= 2;
+  const Index slab = std::min(slab_rows(x.cols()), x.rows());
+  const Index width =
+      std::same_as<T, float> ? plan.blocks() * kBlock + 16 : plan.blocks() | 1;  // Off the cache's period.
+  const HostTensor<T> arranged = scratch<T>(cpu, round_up(slab, kByteTileRows), width);
+  const HostTensor<> sums = scratch(cpu, few ? 0 : cpu.threads().size(), kShareRows * kCodeTileOutputs);
+  const Index outputs = few ? share_outputs(cpu, products.outputs(), 4 * kLanes,
+                                            kStreamBytes * first_matrix.rows() / first_matrix.bytes())
+                            : share_outputs(cpu, products.outputs(), kPairOutputs, kCodeTileOutputs);
+  for (Index first = 0; first < x.rows(); first += slab) {
+    const Index rows = std::min(slab, x.rows() - first);
+    for_each_row(
+        cpu, few ? rows : round_up(rows, kByteTileRows), x.cols(),
+        [&](Index row) {
+          if (row < rows) return arrange_row(x.row(first + row), plan, arranged.row(row).data());
+          std::ranges::fill(arranged.row(row), T{});
+        },
+        8192);
+    for_each_share(cpu, products, first, rows, outputs, [&](const Share& share, int thread) {
+      const Strided<const T> input{arranged.row(share.first_row - first).data(), width};
+      if constexpr (std::same_as<T, ByteBlock>) {
+        if (few) return stream_codes_share(share, input);
+      }
+      tile_codes_share(share, input, sums.row(thread).data());
+    });
+  }
+}
+
+inline void multiply(Cpu& cpu, const Products& products) {
+  if (products.x.empty() || products.outputs() == 0) return;
+  if (products.each[0].weights->codes() == nullptr) return multiply_dense(cpu, products);
+  if (cpu.precision() == Precision::exact) return multiply_codes<float>(cpu, products);
+  multiply_codes<ByteBlock>(cpu, products);
+}
+
+}  // namespace detail::cpu
+
+inline void run(Cpu& cpu, op::MatMul op, MutableView<Cpu> y, View<Cpu> x, const Cpu::Matrix& weights, View<Cpu> bias) {
+  const Product<Cpu> product{y, &weights, bias};
+  detail::cpu::multiply(cpu, {{&product, 1}, x, op.accumulate});
+}
+
+inline void run(Cpu& cpu, op::MatMulMany /*op*/, std::span<const Product<Cpu>> products, View<Cpu> x) {
+  const auto dense = [](const Product<Cpu>& product) { return product.weights->codes() == nullptr; };
+  const auto in_order = [&](const Product<Cpu>& product) {
+    return !dense(product) && product.weights->codes()->plan().in_order;
+  };
+  if (std::ranges::all_of(products, dense) || std::ranges::all_of(products, in_order)) {
+    return detail::cpu::multiply(cpu, {products, x});
+  }
+  for (const Product<Cpu>& product : products) detail::cpu::multiply(cpu, {{&product, 1}, x});
+}
+
+inline void run(Cpu& cpu, op::GatherRows op, MutableView<Cpu> y, const Cpu::Matrix& table, View<Cpu, TokenId> ids) {
+  using namespace detail::cpu;
+  if (table.codes() != nullptr) detail::refuse_quantised_table();
+  for_each_row(cpu, y.rows(), y.cols(), [&](Index row) {
+    const Index id = ids.row(row)[0] + op.offset;
+    detail::check_id(id, table.rows());
+    float* out = y.row(row).data();
+    table.visit_dense([&](auto rows) {
+      for_each_vector(y.cols(), [&](Index at, Index count) {
+        const Floats entry = load(rows[id] + at, count);
+        store(out + at, op.accumulate ? entry + load(out + at, count) : entry, count);
+      });
+    });
+  });
+}
+
+}  // namespace lamina

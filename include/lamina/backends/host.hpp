@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+
+#include <lamina/core/ops.hpp>
+#include <lamina/core/pool.hpp>
+
+namespace lamina::detail {
+
+/// What the backends that compute in host memory share: a pool, and the operations that do no real arithmetic.
+class HostBackend {
+ public:
+  using Memory = HostMemory;
+
+  const std::shared_ptr<Pool<HostMemory>>& pool() const { return pool_; }
+
+  friend void run(HostBackend& /*host*/, op::Upload /*op*/, void* to, std::span<const std::byte> from) {
+    HostMemory::copy(to, from.data(), from.size());
+  }
+
+  friend void run(HostBackend& /*host*/, op::Download /*op*/, std::span<std::byte> to, const void* from) {
+    HostMemory::copy(to.data(), from, to.size());
+  }
+
+  /// Host operations are complete when they return.
+  friend void run(HostBackend& /*host*/, op::Synchronize /*op*/) {}
+
+  friend void run(HostBackend& /*host*/, op::Mark /*op*/, HostView<> marks, HostView<const TokenId> ids) {
+    for (Index row = 0; row < ids.rows(); ++row) {
+      for (const TokenId id : ids.row(row)) {
+        if (id >= 0 && id < marks.cols()) marks.row(row)[id] = 1.0F;
+      }
+    }
+  }
+
+ private:
+  std::shared_ptr<Pool<HostMemory>> pool_ = std::make_shared<Pool<HostMemory>>();
+};
+
+using HostInput = HostView<const float>;
+using HostCache = BasicCacheView<HostMemory>;
+using HostSegments = BasicSegmentTable<HostMemory>;
+using HostBias = BasicDistanceBias<HostMemory>;
+
+inline std::span<const SegmentEntry> entries_of(const HostSegments& table) {
+  return {table.entries, static_cast<std::size_t>(table.count)};
+}
+
+}  // namespace lamina::detail

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include <lamina/backends/reference/backend.hpp>
+
+namespace lamina {
+namespace detail::reference {
+
+/// The keys or the values of one layer of one stream, as [slots, heads, head_dim].
+class CacheArray {
+ public:
+  CacheArray(const HostCache& cache, const SegmentEntry& segment, void* CacheLayer::* member)
+      : data_(segment.layers[cache.layer].*member),
+        slots_(segment.layers[cache.layer].slots),
+        shape_(cache.shape),
+        half_(cache.dtype == DType::f16) {}
+
+  void store(Index position, std::span<const float> heads) const {
+    for (Index at = first(position, 0); const float value : heads) {
+      if (half_) {
+        static_cast<Half*>(data_)[at++] = to_half(std::clamp(value, -kMaxHalf, kMaxHalf));
+      } else {
+        static_cast<float*>(data_)[at++] = value;
+      }
+    }
+  }
+
+  Row load(Index position, Index head) const {
+    const Index start = first(position, head);
+    return Row::NullaryExpr(shape_.head_dim, [&](Index at) {
+      return half_ ? to_float(static_cast<Half*>(data_)[start + at]) : static_cast<float*>(data_)[start + at];
+    });
+  }
+
+ private:
+  Index first(Index position, Index head) const { return (position % slots_ * shape_.heads + head) * shape_.head_dim; }
+
+  void* data_;
+  Index slots_;
+  CacheShape shape_;
+  bool half_;
+};
+
+/// Calls `visit(segment, offset in the segment, row)` for each row of a step.
+void for_each_row(const HostSegments& table, auto visit) {
+  for (const SegmentEntry& segment : entries_of(table)) {
+    for (Index offset = 0; offset < segment.rows; ++offset) visit(segment, offset, segment.first_row + offset);
+  }
+}
+
+inline float bias_at(const HostBias& bias, Index row, Index head, Index distance) {
+  if (bias.table.empty()) return 0.0F;
+  const Index reach = bias.table.cols() / 2;
+  const float gate = bias.gate.empty() ? 1.0F : bias.gate.row(row)[head];
+  return gate * bias.table.row(head)[std::clamp(distance, -reach, reach) + reach];
+}
+
+}  // namespace detail::reference
+
+inline void run(Reference& /*backend*/, op::Rope op, MutableView<Reference> x, View<Reference> frequencies,
+                const SegmentTable<Reference>& segments) {
+  const Index pairs = frequencies.cols();
+  const bool halves = op.pairs == RopePairs::halves;
+  detail::reference::for_each_row(segments, [&](const SegmentEntry& segment, Index offset, Index row) {
+    for (Index head = 0; head < x.cols(); head += op.head_dim) {
+      for (Index pair = 0; pair < pairs; ++pair) {
+        const float angle = static_cast<float>(segment.position + offset) * frequencies.row(0)[pair];
+        float& a = x.row(row)[head + (halves ? pair : 2 * pair)];
+        float& b = x.row(row)[head + (halves ? pair + pairs : 2 * pair + 1)];
+        const float turned = a * std::cos(angle) - b * std::sin(angle);
+        b = b * std::cos(angle) + a * std::sin(angle);
+        a = turned;
+      }
+    }
+  });
+}
+
+inline void run(Reference& /*backend*/, op::CacheWrite /*op*/, const CacheView<Reference>& cache, View<Reference> keys,
+                View<Reference> values) {
+  using namespace detail::reference;
+  for_each_row(cache.segments, [&](const SegmentEntry& segment, Index offset, Index row) {
+    CacheArray(cache, segment, &CacheLayer::keys).store(segment.position + offset, keys.row(row));
+    CacheArray(cache, segment, &CacheLayer::values).store(segment.position + offset, values.row(row));
+  });
+}
+
+inline void run(Reference& /*backend*/, op::Attend op, MutableView<Reference> y, View<Reference> queries,
+                const CacheView<Reference>& cache, const DistanceBias<Reference>& bias) {
+  using namespace detail::reference;
+  const Index dim = cache.shape.head_dim;
+  const Index heads = queries.cols() / dim;
+  for_each_row(cache.segments, [&](const SegmentEntry& segment, Index offset, Index row) {
+    const CacheArray keys(cache, segment, &CacheLayer::keys);
+    const CacheArray values(cache, segment, &CacheLayer::values);
+    const detail::PositionRange seen = detail::seen_by(segment, offset, op.sight, cache.shape.window);
+    for (Index head = 0; head < heads; ++head) {
+      const Index shared = head / (heads / cache.shape.heads);
+      const auto query = array(queries.row(row).subspan(head * dim, dim));
+      Row scores(seen.end - seen.begin);
+      for (Index key = seen.begin; key < seen.end; ++key) {
+        scores[key - seen.begin] = op.scale * (query * keys.load(key, shared)).sum() +
+                                   bias_at(bias, row, head, key - segment.position - offset);
+      }
+      auto out = array(y.row(row).subspan(head * dim, dim));
+      out = 0.0F;
+      if (scores.size() == 0) continue;
+      scores = (scores - scores.maxCoeff()).exp();
+      scores /= scores.sum();
+      for (Index key = seen.begin; key < seen.end; ++key) out += scores[key - seen.begin] * values.load(key, shared);
+    }
+  });
+}
+
+}  // namespace lamina

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <limits>
+#include <numeric>
+#include <span>
+#include <vector>
+
+#include <lamina/backends/reference/backend.hpp>
+
+namespace lamina {
+namespace detail::reference {
+
+inline std::vector<double> without_nan(std::span<const float> logits) {
+  std::vector<double> values(logits.begin(), logits.end());
+  std::ranges::replace_if(values, [](double value) { return std::isnan(value); }, -HUGE_VAL);
+  return values;
+}
+
+inline TokenId first_largest(const std::vector<double>& values) {
+  return static_cast<TokenId>(std::ranges::max_element(values) - values.begin());
+}
+
+/// Each cut is a least weight to keep, found on a sorted copy.
+inline TokenId draw(const op::Sample& op, std::vector<double> weights, float uniform) {
+  const TokenId best = first_largest(weights);
+  const double top = weights[best];
+  if (!std::isfinite(top)) return best;
+  for (double& weight : weights) weight = std::exp((weight - top) / op.temperature);
+  std::vector<double> sorted = weights;
+  std::ranges::sort(sorted, std::greater{});
+  const auto cut = [&](double least) {
+    std::erase_if(sorted, [&](double weight) { return weight < least; });
+    return std::accumulate(sorted.begin(), sorted.end(), 0.0);
+  };
+  double total = cut(op.top_k > 0 && op.top_k < std::ssize(sorted) ? sorted[op.top_k - 1] : 0.0);
+  std::size_t last = 0;
+  for (double above = sorted[0]; last + 1 < sorted.size() && above < op.top_p * total;) above += sorted[++last];
+  total = cut(std::max<double>(sorted[last], op.min_p));
+  double sum = 0.0;
+  for (TokenId id = 0; id < std::ssize(weights); ++id) {
+    if (weights[id] >= sorted.back() && (sum += weights[id]) > uniform * total) return id;
+  }
+  return best;
+}
+
+}  // namespace detail::reference
+
+inline void run(Reference& /*backend*/, op::ArgMax /*op*/, MutableView<Reference, TokenId> ids, View<Reference> x) {
+  using namespace detail::reference;
+  for (Index row = 0; row < x.rows(); ++row) ids.row(row)[0] = first_largest(without_nan(x.row(row)));
+}
+
+inline void run(Reference& /*backend*/, const op::Sample& op, MutableView<Reference, TokenId> ids,
+                View<Reference> logits, View<Reference> uniform) {
+  using namespace detail::reference;
+  for (Index row = 0; row < ids.rows(); ++row) {
+    ids.row(row)[0] = draw(op, without_nan(logits.row(row)), uniform.row(row)[0]);
+  }
+}
+
+inline void run(Reference& /*backend*/, op::Penalize op, MutableView<Reference> logits, View<Reference> marks) {
+  using detail::reference::array;
+  for (Index row = 0; row < logits.rows(); ++row) {
+    auto x = array(logits.row(row));
+    x = (array(marks.row(row)) == 0.0F).select(x, (x > 0.0F).select(x / op.penalty, x * op.penalty));
+  }
+}
+
+}  // namespace lamina

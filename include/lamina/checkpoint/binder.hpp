@@ -1,0 +1,160 @@
+#pragma once
+
+#include <any>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <fnmatch.h>
+
+#include <lamina/checkpoint/bind_report.hpp>
+#include <lamina/checkpoint/invent.hpp>
+#include <lamina/checkpoint/load_options.hpp>
+#include <lamina/checkpoint/weight_source.hpp>
+
+namespace lamina::detail {
+
+inline std::string join_key(std::string_view prefix, std::string_view name) {
+  return concat(prefix, prefix.empty() || name.empty() ? "" : ".", name);
+}
+
+/// A LoRALinear that an adapter can be bound to.
+struct LoraSlot {
+  std::string module;
+  Index in;
+  Index out;
+};
+
+/// One pass of a model's constructors over a source: what all its scopes share, whatever the backend.
+class Binder {
+ public:
+  /// The first pass, which only records.
+  Binder(const WeightSource& source, const LoadOptions& options)
+      : source_(source), options_(options), aliases_(source.aliases) {}
+
+  /// The second pass, which reads what the first has bound.
+  Binder(const WeightSource& source, const LoadOptions& options, const BindReport& plan) : Binder(source, options) {
+    threads_.emplace(options.threads);
+    for (const auto& binding : plan.bound) total_bytes_ += binding.info.bytes();
+  }
+
+  const WeightSource& source() const { return source_; }
+  const LoadOptions& options() const { return options_; }
+  bool reading() const { return threads_.has_value(); }
+  ThreadPool& threads() { return *threads_; }
+
+  std::string resolve(const std::string& key) const {
+    const auto alias = aliases_.find(key);
+    return alias == aliases_.end() ? key : alias->second;
+  }
+
+  std::optional<TensorInfo> find(const std::string& key) const {
+    const auto found = source_.tensors.find(resolve(key));
+    if (found != source_.tensors.end()) return found->second.info();
+    if (!source_.invention || ::fnmatch("*.[0-9]*.*", key.c_str(), 0) != 0) return std::nullopt;
+    if (source_.gptq && key.ends_with(".qweight")) return TensorInfo{DType::i32, {}};
+    if (source_.lora && key.ends_with(".lora_A.default.weight")) return TensorInfo{source_.invention->dtype, {}};
+    return std::nullopt;
+  }
+
+  void tie(const std::string& key, const std::string& twin) {
+    if (!find(key)) {
+      aliases_.emplace(key, resolve(twin));
+    } else if (!find(twin)) {
+      aliases_.emplace(twin, resolve(key));
+    }
+  }
+
+  /// Records the request, and gives the tensor's dtype with the shape asked for.
+  TensorInfo require(const std::string& name, const Shape& shape, const WeightSpec& spec) {
+    const std::string key = resolve(name);
+    const bool first_use = used_.insert(key).second;
+    const auto stored = source_.tensors.find(key);
+    TensorInfo info{spec.integers ? DType::i32 : source_.invention ? source_.invention->dtype : DType::f32, shape};
+    if (stored != source_.tensors.end()) {
+      const TensorInfo& found = stored->second.info();
+      info.dtype = found.dtype;
+      const bool integers = found.dtype == DType::i32 || found.dtype == DType::i64;
+      if (found.shape != shape || !(spec.integers ? integers : is_weight_type(found.dtype))) {
+        reject(key, concat("found ", name_of(found.dtype), " ", describe(found.shape), ", expected ",
+                           spec.integers ? "I32 " : "F32, F16 or BF16 ", describe(shape)));
+        return info;
+      }
+    } else if (!source_.invention) {
+      if (first_use) report_.missing.push_back(key);
+      return info;
+    }
+    if (first_use) report_.bound.push_back({key, info});
+    return info;
+  }
+
+  StoredTensor read(const std::string& name, const TensorInfo& info, const WeightSpec& spec) {
+    if (!reading()) throw InputError(name, ": values can be read only inside the callbacks of a scope");
+    const std::string key = resolve(name);
+    if (read_.insert(key).second) {
+      if (options_.progress) options_.progress({key, done_bytes_, total_bytes_});
+      done_bytes_ += info.bytes();
+    }
+    const auto stored = source_.tensors.find(key);
+    return stored != source_.tensors.end() ? stored->second
+                                           : invent(source_.invention->seed, key, info, spec, threads());
+  }
+
+  void finish_progress() const {
+    if (options_.progress) options_.progress({"", total_bytes_, total_bytes_});
+  }
+
+  void ignore(const std::string& key) { harmless_.insert(key); }
+  void reject(const std::string& key, const std::string& reason) {
+    report_.mismatched.emplace(key, reason);
+    used_.insert(key);
+  }
+
+  WeightFormat format_of(const std::string& key, bool sensitive) const {
+    for (const WeightRule& rule : options_.weight_rules) {
+      if (::fnmatch(rule.pattern.c_str(), key.c_str(), 0) == 0) return rule.format;
+    }
+    return sensitive ? WeightFormat::stored : options_.weights;
+  }
+
+  /// Where a backend's matrix is kept for the next layer that asks for it.
+  std::any& shared_matrix(const std::string& key, WeightFormat format) { return matrices_[{resolve(key), format}]; }
+
+  std::vector<LoraSlot>& lora_slots() { return lora_slots_; }
+
+  BindReport report() const {
+    BindReport report = report_;
+    const std::string under = options_.prefix.empty() ? "" : options_.prefix + ".";
+    for (const auto& [key, tensor] : source_.tensors) {
+      if (key.starts_with(under) && !used_.contains(key) && !is_harmless(key)) report.unused.push_back(key);
+    }
+    return report;
+  }
+
+ private:
+  bool is_harmless(const std::string& key) const {
+    for (std::size_t dot = key.find('.'); dot != std::string::npos; dot = key.find('.', dot + 1)) {
+      if (harmless_.contains(key.substr(0, dot))) return true;
+    }
+    return harmless_.contains(key);
+  }
+
+  const WeightSource& source_;
+  const LoadOptions& options_;
+  StringMap aliases_;
+  std::optional<ThreadPool> threads_;
+  BindReport report_;
+  std::set<std::string> used_;
+  std::set<std::string> harmless_;
+  std::set<std::string> read_;
+  std::map<std::pair<std::string, WeightFormat>, std::any> matrices_;
+  std::vector<LoraSlot> lora_slots_;
+  std::uint64_t done_bytes_ = 0;
+  std::uint64_t total_bytes_ = 0;
+};
+
+}  // namespace lamina::detail

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <algorithm>
+#include <cctype>
+#include <cstdlib>
+#include <filesystem>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <lamina/checkpoint/config_file.hpp>
+
+namespace lamina {
+
+/// What a GPTQ checkpoint's tensors cannot say for themselves. The tensors decide which linears are quantised, and
+/// with how many bits and groups.
+struct GptqConfig {
+  int bits = 4;            ///< Of invented weights only.
+  Index group_size = 128;  ///< Used where g_idx is not stored; -1 for one group, 0 if unknown.
+  bool symmetric = true;
+  bool act_order = false;      ///< desc_act without static_groups: the groups are shuffled.
+  bool zeros_less_one = true;  ///< The format "gptq"; false for "gptq_v2".
+  int gptqmodel_version = -1;  ///< The major version of GPTQModel if it wrote the file; it subtracts by whole words.
+  std::string file_base_name;  ///< AutoGPTQ's name for the weights file.
+};
+
+namespace detail {
+
+/// The quantisation fields of all the places that hold them.
+class GptqFields {
+ public:
+  using Spellings = std::initializer_list<std::string_view>;
+
+  explicit GptqFields(const std::filesystem::path& folder)
+      : places_{ConfigFile::read_optional(folder / "quantize_config.json"),
+                ConfigFile::read_optional(folder / "quant_config.json"),
+                ConfigFile::read_optional(folder / "config.json").child("quantization_config")} {
+    std::erase_if(places_, [](const ConfigFile& place) { return place.empty(); });
+  }
+
+  const std::vector<ConfigFile>& places() const { return places_; }
+
+  /// The first value found. With `must_agree`, another value elsewhere is an error.
+  template <class T>
+  T get(Spellings spellings, T fallback, bool must_agree = false) const {
+    std::optional<T> value;
+    std::string first_place;
+    for (const ConfigFile& place : places_) {
+      const std::string_view field = place.spelling(spellings);
+      if (!place.has(field)) continue;
+      if (!value) {
+        value = place.get<T>(field);
+        first_place = place.where(field);
+      } else if (must_agree && place.get<T>(field) != *value) {
+        place.refuse(field, concat("that conflicts with ", first_place, ", which is ", *value));
+      }
+    }
+    return value.value_or(fallback);
+  }
+
+ private:
+  std::vector<ConfigFile> places_;
+};
+
+inline void refuse_other_schemes(const ConfigFile& place) {
+  const std::string_view method_field = place.spelling({"quant_method", "method"});
+  auto method = place.get<std::string>(method_field, "gptq");
+  for (char& letter : method) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  if (method != "gptq") place.refuse(method_field, "lamina implements only GPTQ");
+  // Old AWQ and bitsandbytes configs name no method.
+  if (!place.has(method_field) && place.has("zero_point") && place.has("version")) {
+    place.refuse("version", "that is AWQ, and lamina implements only GPTQ");
+  }
+  for (const char* field : {"is_marlin_format", "load_in_8bit", "load_in_4bit"}) place.expect_unset(field);
+  place.choice(place.spelling({"checkpoint_format", "format"}), {"gptq", "gptq_v2"});
+  place.choice("pack_dtype", {"int32", "torch.int32"});
+  const std::string_view bits_field = place.spelling({"bits", "w_bit", "wbits"});
+  const auto bits = place.get<Index>(bits_field, 4);
+  if (bits != 2 && bits != 3 && bits != 4 && bits != 8) place.refuse(bits_field, "lamina implements 2, 3, 4 and 8");
+}
+
+/// Nothing for a folder with no quantisation config.
+inline std::optional<GptqConfig> read_gptq_config(const std::filesystem::path& folder) {
+  const GptqFields fields(folder);
+  if (fields.places().empty()) return std::nullopt;
+  GptqConfig config;
+  bool static_groups = fields.get({"static_groups"}, false);
+  for (const ConfigFile& place : fields.places()) {
+    refuse_other_schemes(place);
+    const ConfigFile meta = place.child("meta");
+    static_groups = static_groups || meta.get<bool>("static_groups", false);
+    for (const std::string& tool : meta.list<std::string>("quantizer")) {
+      constexpr std::string_view name = "gptqmodel:";
+      if (tool.starts_with(name)) {
+        config.gptqmodel_version =
+            static_cast<int>(std::clamp(std::strtol(&tool[name.size()], nullptr, 10), 0L, 1000L));
+      }
+    }
+  }
+  config.bits = static_cast<int>(fields.get<Index>({"bits", "w_bit", "wbits"}, 4, true));
+  config.group_size = fields.get<Index>({"group_size", "q_group_size"}, 0, true);
+  config.zeros_less_one = fields.get<std::string>({"checkpoint_format", "format"}, "gptq", true) == "gptq";
+  config.symmetric = fields.get({"sym"}, false);
+  config.act_order = fields.get({"desc_act"}, false) && !static_groups;
+  config.file_base_name = fields.get<std::string>({"model_file_base_name"}, "");
+  return config;
+}
+
+}  // namespace detail
+}  // namespace lamina

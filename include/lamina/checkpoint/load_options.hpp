@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include <lamina/core/progress.hpp>
+
+namespace lamina {
+
+/// How dense matrices are held once loaded. Embedding tables, vectors and GPTQ weights stay as they are.
+enum class WeightFormat {
+  stored,  ///< As in the file, and on the CPU read straight from it.
+  bf16,    ///< F32 is rounded to BF16.
+  int8,    ///< 8.5 bits a weight.
+  int4,    ///< 4.5 bits a weight.
+};
+
+struct WeightRule {
+  std::string pattern;  ///< A shell pattern for the whole key, such as "*.mlp.*".
+  WeightFormat format = WeightFormat::stored;
+};
+
+struct LoadOptions {
+  WeightFormat weights = WeightFormat::stored;  ///< For all but the layers that the model calls sensitive.
+  std::vector<WeightRule> weight_rules;         ///< The first that matches overrides `weights` and the model.
+  std::filesystem::path adapter;                ///< A PEFT folder, whose pairs go to the model's LoRALinear layers.
+  bool merge_lora = true;                       ///< Adds pairs into dense weights; those over GPTQ always stay apart.
+  std::string prefix;                           ///< Loads from the keys under it, and ignores the others.
+  bool allow_unused = false;
+  int threads = 0;  ///< For repacking; 0 means available_threads().
+  ProgressCallback progress;
+};
+
+}  // namespace lamina

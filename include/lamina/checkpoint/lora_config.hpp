@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <lamina/checkpoint/config_file.hpp>
+
+namespace lamina {
+
+/// The fields of PEFT's `adapter_config.json` that bear on the result.
+struct LoraConfig {
+  /// Regular expressions for the end of a module's name, with their values. The first match wins.
+  using Patterns = std::vector<std::pair<std::string, double>>;
+
+  Index rank = 8;
+  double alpha = 8.0;
+  bool rank_stabilized = false;  ///< The scale is alpha / sqrt(rank) and not alpha / rank.
+  Patterns rank_patterns;
+  Patterns alpha_patterns;
+
+  static LoraConfig from(const ConfigFile& file) {
+    file.choice("peft_type", {"LORA"});
+    file.choice("bias", {"none"});
+    for (const char* field :
+         {"use_dora", "lora_bias", "fan_in_fan_out", "modules_to_save", "use_qalora", "arrow_config",
+          "alora_invocation_tokens", "layer_replication", "target_parameters", "trainable_token_indices"}) {
+      file.expect_unset(field);
+    }
+    LoraConfig config{file.size("r", 8), file.get<double>("lora_alpha", 8.0), file.get<bool>("use_rslora", false)};
+    const ConfigFile ranks = file.child("rank_pattern");
+    const ConfigFile alphas = file.child("alpha_pattern");
+    for (const std::string& pattern : file.names_in("rank_pattern")) {
+      config.rank_patterns.emplace_back(pattern, static_cast<double>(ranks.size(pattern)));
+    }
+    for (const std::string& pattern : file.names_in("alpha_pattern")) {
+      config.alpha_patterns.emplace_back(pattern, alphas.get<double>(pattern));
+    }
+    return config;
+  }
+};
+
+}  // namespace lamina

@@ -1,0 +1,181 @@
+#pragma once
+
+#include <any>
+#include <cmath>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <lamina/checkpoint/binder.hpp>
+#include <lamina/checkpoint/quantise.hpp>
+#include <lamina/core/backend.hpp>
+
+namespace lamina {
+
+/// A tensor that a layer has required. Its values can be read only inside a scope's build callbacks.
+class WeightRef {
+ public:
+  WeightRef(detail::Binder& binder, std::string key, const Shape& shape, WeightSpec spec)
+      : binder_(&binder), key_(std::move(key)), info_(binder.require(key_, shape, spec)), spec_(std::move(spec)) {}
+
+  const std::string& key() const { return key_; }
+  const TensorInfo& info() const { return info_; }
+  StoredTensor read() const { return binder_->read(key_, info_, spec_); }
+
+ private:
+  detail::Binder* binder_;
+  std::string key_;
+  TensorInfo info_;
+  WeightSpec spec_;
+};
+
+/// A cursor into a source of weights, valid while the model is being constructed. `load` runs constructors twice:
+/// first against the headers, when every weight comes back empty and no callback runs, and then for real.
+template <Backend B>
+class Scope {
+ public:
+  using Matrix = typename B::Matrix;
+  using Edit = std::function<StoredTensor(const StoredTensor&, ThreadPool&)>;
+
+  explicit Scope(detail::Binder& binder)
+      : binder_(&binder),
+        prefix_(binder.options().prefix),
+        lora_root_(prefix_.size()),
+        lora_(pointer_to(binder.source().lora)) {}
+
+  Scope operator/(std::string_view name) const {
+    Scope inner = *this;
+    inner.prefix_ = key(name);
+    inner.unnamed_ = false;
+    return inner;
+  }
+  Scope operator/(Index number) const { return *this / detail::concat(number); }
+
+  const std::string& prefix() const { return prefix_; }
+  std::string key(std::string_view name) const { return detail::join_key(prefix_, name); }
+  const LoadOptions& options() const { return binder_->options(); }
+  const WeightSource& source() const { return binder_->source(); }
+
+  /// The layer's name for Context::observe.
+  std::string name() const { return unnamed_ ? "" : prefix_; }
+
+  /// The dtype and shape of a stored tensor. Random sources find only what their format calls for, with no shape.
+  std::optional<TensorInfo> find(std::string_view name) const { return binder_->find(key(name)); }
+
+  /// A matrix for op::MatMul, quantised as the load options ask.
+  Matrix matrix(std::string_view name, Index rows, Index cols) const {
+    const WeightSpec spec{.deviation = 1.0F / std::sqrt(static_cast<float>(cols))};
+    return shared(require(name, {rows, cols}, spec), binder_->format_of(key(name), sensitive_));
+  }
+
+  /// A matrix that stays dense, for op::GatherRows.
+  Matrix table(std::string_view name, Index rows, Index cols) const {
+    return shared(require(name, {rows, cols}, {.deviation = 0.05F}), WeightFormat::stored);
+  }
+
+  /// One row of floats.
+  Parameter<B> vector(std::string_view name, Index size, const WeightSpec& spec = {}) const {
+    const WeightRef weight = require(name, {size}, spec);
+    return build_constant(size, [&] { return weight.read().floats(); });
+  }
+
+  WeightRef require(std::string_view name, const Shape& shape, const WeightSpec& spec = {}) const {
+    return {*binder_, key(name), shape, spec};
+  }
+
+  /// A matrix from the [rows, cols] tensor that `make` returns, quantised as the key `name` would be.
+  Matrix build_matrix(std::string_view name, FunctionRef<StoredTensor()> make) const {
+    return binder_->reading() ? pack(make(), key(name), binder_->format_of(key(name), sensitive_)) : Matrix();
+  }
+
+  Matrix build_table(FunctionRef<StoredTensor()> make) const {
+    return binder_->reading() ? pack(make(), prefix_, WeightFormat::stored) : Matrix();
+  }
+
+  Matrix build_grouped(FunctionRef<GroupedWeights()> make) const {
+    return binder_->reading() ? Matrix(make(), binder_->threads()) : Matrix();
+  }
+
+  /// The values that `make` returns, as rows of `cols`.
+  Parameter<B> build_constant(Index cols, FunctionRef<std::vector<float>()> make) const {
+    return binder_->reading() ? Parameter<B>(make(), cols) : Parameter<B>();
+  }
+
+  /// Declares a key, or all the keys under it, harmless if present.
+  void ignore(std::string_view name) const { binder_->ignore(key(name)); }
+
+  /// Reports a stored key as mismatched, along with all the other faults of the load.
+  void reject(std::string_view name, const std::string& reason) const { binder_->reject(key(name), reason); }
+
+  /// Lets either key stand for the other where only one is stored.
+  void tie(std::string_view name, std::string_view twin) const { binder_->tie(key(name), key(twin)); }
+
+  /// Matrices under the result are not quantised, unless a rule of the caller's names them.
+  Scope sensitive() const { return with(&Scope::sensitive_, true); }
+
+  /// For a layer inside a wrapper that has the same prefix, and reports the output itself.
+  Scope unnamed() const { return with(&Scope::unnamed_, true); }
+
+  /// matrix() under the result passes the stored tensor through `edit` first.
+  Scope edited(Edit edit) const { return with(&Scope::edit_, std::make_shared<const Edit>(std::move(edit))); }
+
+  /// The LoRA pairs under the result follow `config`, whose patterns match module names from here on.
+  Scope with_lora(const LoraConfig& config) const {
+    return with(&Scope::lora_, std::make_shared<const LoraConfig>(config)).with(&Scope::lora_root_, prefix_.size());
+  }
+  const LoraConfig* lora() const { return lora_.get(); }
+
+  /// The prefix as an adapter names it.
+  std::string lora_module() const {
+    return prefix_.substr(std::min(prefix_.size(), lora_root_ + (lora_root_ > 0 ? 1 : 0)));
+  }
+
+  /// Tells load_adapter of a projection that takes a pair.
+  void declare_lora_slot(Index in, Index out) const { binder_->lora_slots().push_back({lora_module(), in, out}); }
+
+ private:
+  static std::shared_ptr<const LoraConfig> pointer_to(const std::optional<LoraConfig>& config) {
+    return config ? std::make_shared<const LoraConfig>(*config) : nullptr;
+  }
+
+  template <class Field>
+  Scope with(Field Scope::* field, Field value) const {
+    Scope changed = *this;
+    changed.*field = std::move(value);
+    return changed;
+  }
+
+  Matrix shared(const WeightRef& weight, WeightFormat format) const {
+    if (!binder_->reading()) return {};
+    if (edit_) return pack((*edit_)(weight.read(), binder_->threads()), weight.key(), format);
+    std::any& kept = binder_->shared_matrix(weight.key(), format);
+    if (!kept.has_value()) kept = pack(weight.read(), weight.key(), format);
+    return std::any_cast<Matrix>(kept);
+  }
+
+  Matrix pack(const StoredTensor& dense, const std::string& full_key, WeightFormat format) const {
+    if (dense.shape().size() != 2 || dense.size() == 0) {
+      throw InputError(full_key, ": a matrix cannot have the shape ", describe(dense.shape()));
+    }
+    ThreadPool& threads = binder_->threads();
+    if (format == WeightFormat::stored) return Matrix(dense, threads);
+    if (format == WeightFormat::bf16) return Matrix(detail::narrow_to_bf16(dense, threads), threads);
+    Matrix packed(detail::quantise(dense, format == WeightFormat::int8 ? 8 : 4, full_key), threads);
+    dense.release();
+    return packed;
+  }
+
+  detail::Binder* binder_;
+  std::string prefix_;
+  std::size_t lora_root_;
+  std::shared_ptr<const LoraConfig> lora_;
+  std::shared_ptr<const Edit> edit_;
+  bool sensitive_ = false;
+  bool unnamed_ = false;
+};
+
+}  // namespace lamina

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <lamina/core/dtype.hpp>
+#include <lamina/core/memory.hpp>
+#include <lamina/core/types.hpp>
+
+namespace lamina {
+
+/// What one attention layer keeps for each position.
+struct CacheShape {
+  /// Slots and head sizes are padded to a multiple of this, so that a backend can lay a cache out in whole tiles.
+  static constexpr Index kTile = 32;
+
+  Index heads = 0;
+  Index head_dim = 0;
+  Index window = 0;  ///< The positions that a query sees, itself included; 0 for all.
+
+  Index padded_dim() const { return detail::round_up(head_dim, kTile); }
+  bool operator==(const CacheShape&) const = default;
+};
+
+/// One layer of one stream: two arrays of heads * slots * padded_dim elements, in the backend's own order, which start
+/// undefined. Position p lives in slot p % slots.
+struct CacheLayer {
+  void* keys = nullptr;
+  void* values = nullptr;
+  Index slots = 0;
+};
+
+/// The rows that one stream has in a step.
+struct SegmentEntry {
+  Index first_row = 0;
+  Index rows = 0;
+  Index position = 0;  ///< Of the first row.
+  const CacheLayer* layers = nullptr;
+};
+
+/// The segments of a step. The entries are in backend memory, so a recorded step reads the positions anew.
+template <Memory M>
+struct BasicSegmentTable {
+  const SegmentEntry* entries = nullptr;
+  Index count = 0;
+  Index rows = 0;       ///< Of all segments.
+  Index most_rows = 0;  ///< Of any one.
+};
+
+/// One layer of the caches of all the streams in a step.
+template <Memory M>
+struct BasicCacheView {
+  BasicSegmentTable<M> segments;
+  Index layer = 0;
+  CacheShape shape;
+  DType dtype = DType::f32;  ///< f32 or f16.
+  Index most_slots = 0;      ///< Of any one stream.
+};
+
+template <class B>
+using SegmentTable = BasicSegmentTable<typename B::Memory>;
+template <class B>
+using CacheView = BasicCacheView<typename B::Memory>;
+
+}  // namespace lamina

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include <lamina/core/cache_view.hpp>
+#include <lamina/core/tensor.hpp>
+
+namespace lamina::detail {
+
+/// The keys and values of every layer of one stream, in one block. A layer with a window is a ring, just large enough
+/// for the window and the rows of one step.
+template <Memory M>
+class KvCache {
+ public:
+  static constexpr Index kMaxSlots = Index{1} << 24;
+
+  KvCache(std::vector<CacheShape> shapes, DType dtype, Index capacity, Index step_rows)
+      : shapes_(std::move(shapes)), dtype_(dtype), capacity_(capacity), step_rows_(step_rows) {
+    Index bytes = 0;
+    for (Index layer = 0; layer < std::ssize(shapes_); ++layer) bytes += 2 * array_bytes(layer);
+    storage_ = BasicTensor<M, std::byte>(1, bytes);
+    std::vector<CacheLayer> layers;
+    std::byte* next = storage_.data();
+    for (Index layer = 0; layer < std::ssize(shapes_); ++layer) {
+      layers.push_back({next, next + array_bytes(layer), slots(layer)});
+      next += 2 * array_bytes(layer);
+    }
+    directory_ = BasicTensor<M, CacheLayer>(1, std::ssize(layers));
+    M::copy_from_host(directory_.data(), layers.data(), layers.size() * sizeof(CacheLayer));
+  }
+
+  KvCache(const KvCache& other) : KvCache(other.shapes_, other.dtype_, other.capacity_, other.step_rows_) {
+    M::copy(storage_.data(), other.storage_.data(), storage_.size());
+  }
+  KvCache(KvCache&&) noexcept = default;
+  KvCache& operator=(KvCache&&) noexcept = default;
+  ~KvCache() = default;
+
+  const std::vector<CacheShape>& shapes() const { return shapes_; }
+  DType dtype() const { return dtype_; }
+  Index capacity() const { return capacity_; }
+  Index step_rows() const { return step_rows_; }
+  Index bytes() const { return storage_.size(); }
+  const CacheLayer* directory() const { return directory_.data(); }
+
+  Index slots(Index layer) const {
+    const Index window = shapes_[layer].window;
+    const Index needed = window == 0 ? capacity_ : std::min(capacity_, window - 1 + step_rows_);
+    if (needed > kMaxSlots) throw InputError("a cache of ", needed, " positions is beyond the limit of ", kMaxSlots);
+    return round_up(needed, CacheShape::kTile);
+  }
+
+  /// Whether a query at `position` still finds all its keys, when the positions before `written` have been stored.
+  bool still_holds(Index position, Index written) const {
+    for (Index layer = 0; layer < std::ssize(shapes_); ++layer) {
+      const Index window = shapes_[layer].window;
+      const Index oldest_needed = window == 0 ? 0 : std::max<Index>(0, position - window + 1);
+      if (oldest_needed < position && oldest_needed < written - slots(layer)) return false;
+    }
+    return true;
+  }
+
+ private:
+  Index array_bytes(Index layer) const {
+    const CacheShape& shape = shapes_[layer];
+    if (shape.heads <= 0 || shape.head_dim <= 0 || shape.window < 0 || shape.head_dim > kMaxSlots / shape.heads) {
+      throw InputError("a cache cannot have ", shape.heads, " heads of ", shape.head_dim, " and window ", shape.window);
+    }
+    const Index bytes = shape.heads * shape.padded_dim() * slots(layer) * (bits_of(dtype_) / 8);
+    if (bytes > Index{1} << 40)
+      throw ResourceError("out of memory: one layer's cache would take ", 2 * bytes, " bytes");
+    return bytes;
+  }
+
+  std::vector<CacheShape> shapes_;
+  DType dtype_;
+  Index capacity_;
+  Index step_rows_;
+  BasicTensor<M, std::byte> storage_;
+  BasicTensor<M, CacheLayer> directory_;
+};
+
+}  // namespace lamina::detail

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include <lamina/core/adapter.hpp>
+#include <lamina/core/context.hpp>
+#include <lamina/core/kv_cache.hpp>
+
+namespace lamina {
+
+struct StateOptions {
+  /// A capacity for models whose layers all have a window, and so need no more memory for more positions.
+  static constexpr Index kEndless = Index{1} << 62;
+
+  Index capacity = 4096;  ///< The most positions.
+  Index step_rows = 256;  ///< The most rows that the stream may have in one step; models cut prompts to it.
+};
+
+/// What one stream has seen: its KV cache and position, and the adapter that it uses. A copy forks the stream.
+template <Backend B>
+class State {
+ public:
+  /// The cache is F16 if the context's precision is fast, and else F32.
+  State(const Context<B>& ctx, std::vector<CacheShape> layers, const StateOptions& options = {})
+      : cache_(std::move(layers), ctx.precision() == Precision::fast ? DType::f16 : DType::f32,
+               checked("capacity", options.capacity), checked("step_rows", options.step_rows)) {}
+
+  State(const State& other)
+      : cache_(other.cache_),
+        position_(other.position_),
+        written_(other.written_),
+        adapter_(other.adapter_),
+        adapter_scale_(other.adapter_scale_) {}
+  State(State&&) noexcept = default;
+  State& operator=(const State& other) { return *this = State(other); }
+  State& operator=(State&&) noexcept = default;
+  ~State() = default;
+
+  Index position() const { return position_; }
+  Index capacity() const { return cache_.capacity(); }
+  Index step_rows() const { return cache_.step_rows(); }
+  Index bytes() const { return cache_.bytes(); }
+
+  /// Throws unless `rows` more positions fit.
+  void check_room(Index rows) const {
+    if (rows > capacity() - position_) {
+      throw InputError("the context is full: ", position_, " positions are used and ", rows,
+                       " more do not fit the capacity of ", capacity());
+    }
+  }
+
+  /// Forgets everything but the adapter.
+  void reset() { position_ = written_ = 0; }
+
+  /// False for a position whose window has since been overwritten.
+  bool can_rewind(Index position) const {
+    return position >= 0 && position <= position_ && cache_.still_holds(position, written_);
+  }
+
+  /// Forgets the positions from `position` on.
+  void rewind(Index position) {
+    if (!can_rewind(position)) throw InputError("cannot rewind from position ", position_, " to ", position);
+    position_ = position;
+    if (position == 0) reset();
+  }
+
+  /// Uses `adapter` from the next step on. Null stands for the unmerged pairs that the model was loaded with, if any.
+  void attach(std::shared_ptr<const Adapter<B>> adapter, float scale = 1.0F) {
+    if (!std::isfinite(scale)) throw InputError("an adapter's scale must be finite, not ", scale);
+    adapter_ = std::move(adapter);
+    adapter_scale_ = scale;
+  }
+
+  /// Uses the base weights alone.
+  void detach() { attach(nullptr, 0.0F); }
+
+  const std::shared_ptr<const Adapter<B>>& adapter() const { return adapter_; }
+  float adapter_scale() const { return adapter_scale_; }
+
+ private:
+  friend class Batch<B>;
+
+  static Index checked(const char* option, Index value) {
+    if (value <= 0) throw InputError("a state's ", option, " must be positive, not ", value);
+    return std::min(value, StateOptions::kEndless);
+  }
+
+  detail::KvCache<typename B::Memory> cache_;
+  Tensor<B, SegmentEntry> entry_{1, 1};  // The table of a step of this stream alone, at a fixed address for replay.
+  Index position_ = 0;
+  Index written_ = 0;
+  std::shared_ptr<const Adapter<B>> adapter_;
+  float adapter_scale_ = 1.0F;
+};
+
+}  // namespace lamina

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <concepts>
+#include <memory>
+#include <span>
+#include <tuple>
+#include <utility>
+
+#include <lamina/core/steps.hpp>
+#include <lamina/generate/sampler.hpp>
+#include <lamina/layers/embedding.hpp>
+
+namespace lamina {
+
+/// Gives the logits of one step from ids in backend memory.
+template <class M, class B>
+concept LanguageModel = requires(const M model, Context<B>& ctx, View<B, TokenId> ids, const Batch<B>& batch) {
+  { model.vocab_size() } -> std::convertible_to<Index>;
+  { model(ctx, ids, batch, Outputs::last) } -> std::same_as<Tensor<B>>;
+};
+
+/// The decode loop of one stream, a token at a time. A token stays in backend memory for the next step, which is
+/// replayed where the backend can, and only its id comes to the host. The context, model and state must outlive it.
+template <Backend B, LanguageModel<B> Model>
+class Generator {
+ public:
+  Generator(Context<B>& ctx, const Model& model, State<B>& state, const SamplingOptions& sampling = {})
+      : ctx_(ctx), model_(model), state_(state), sampler_(ctx, model.vocab_size(), sampling) {}
+
+  /// Subjects ids that the state already holds to the repetition penalty.
+  void remember(std::span<const TokenId> ids) { sampler_.remember(ctx_, ids); }
+
+  /// Feeds a prompt and chooses the token that follows it.
+  TokenId start(std::span<const TokenId> prompt) {
+    const Tensor<B> logits =
+        run_in_steps(ctx_, model_, upload_ids(ctx_, prompt, model_.vocab_size()).view(), state_, Outputs::last);
+    remember(prompt);
+    return start(logits.view());
+  }
+
+  /// Chooses from the last logits of a prompt that the caller has fed, as embeddings for instance.
+  TokenId start(MutableView<B> logits) {
+    if (token_.empty()) token_ = ctx_.template tensor<TokenId>(1, 1);
+    sampler_.prepare(ctx_);
+    sampler_.choose(ctx_, token_, logits);
+    return chosen();
+  }
+
+  bool has_room() const { return state_.position() < state_.capacity(); }
+
+  /// Feeds the token last chosen and chooses another.
+  TokenId next() {
+    if (token_.empty()) throw InputError("a generator must start with a prompt");
+    Batch<B> batch(ctx_, state_, 1);
+    const Frozen frozen{batch.table().entries, state_.capacity(), state_.adapter(), state_.adapter_scale()};
+    if (std::exchange(frozen_, frozen) != frozen) recording_ = {};
+    sampler_.prepare(ctx_);
+    ctx_.replay(recording_,
+                [&] { sampler_.choose(ctx_, token_, model_(ctx_, View<B, TokenId>(token_), batch, Outputs::last)); });
+    batch.advance();
+    return chosen();
+  }
+
+ private:
+  /// What a recorded step takes for granted about the state.
+  using Frozen = std::tuple<const SegmentEntry*, Index, std::shared_ptr<const Adapter<B>>, float>;
+
+  TokenId chosen() {
+    TokenId id = 0;
+    ctx_.read(token_, std::span(&id, 1));
+    return id;
+  }
+
+  Context<B>& ctx_;
+  const Model& model_;
+  State<B>& state_;
+  Sampler<B> sampler_;
+  Tensor<B, TokenId> token_;
+  Frozen frozen_;
+  Recording recording_;
+};
+
+}  // namespace lamina

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <span>
+
+#include <lamina/core/context.hpp>
+#include <lamina/core/random.hpp>
+
+namespace lamina {
+
+/// Applied in transformers' order: the penalty, the temperature, top-k, top-p, min-p.
+struct SamplingOptions {
+  float temperature = 0.0F;  ///< 0 is greedy.
+  Index top_k = 0;           ///< 0 keeps all.
+  float top_p = 1.0F;
+  float min_p = 0.0F;
+  float repetition_penalty = 1.0F;
+  std::uint64_t seed = 0;
+
+  void check() const {
+    const auto demand = [](bool holds, const char* option, auto value, const char* range) {
+      if (!holds) throw InputError(option, " is ", value, "; expected ", range);
+    };
+    demand(temperature >= 0.0F && std::isfinite(temperature), "temperature", temperature, "0 or more");
+    demand(top_k >= 0, "top_k", top_k, "0 or more");
+    demand(top_p >= 0.0F && top_p <= 1.0F, "top_p", top_p, "0 to 1");
+    demand(min_p >= 0.0F && min_p <= 1.0F, "min_p", min_p, "0 to 1");
+    demand(repetition_penalty > 0.0F && std::isfinite(repetition_penalty), "repetition_penalty", repetition_penalty,
+           "more than 0");
+  }
+};
+
+/// Chooses one stream's tokens from its logits, in backend memory.
+template <Backend B>
+  requires Supports<B, op::ArgMax, op::Sample, op::Mark, op::Penalize, op::Fill>
+class Sampler {
+ public:
+  Sampler(Context<B>& ctx, Index vocab_size, const SamplingOptions& options)
+      : options_(options), random_(options.seed), uniform_(ctx.tensor(1, 1)) {
+    options.check();
+    if (options.repetition_penalty == 1.0F) return;
+    marks_ = ctx.tensor(1, vocab_size);
+    ctx(op::Fill{}, marks_);
+  }
+
+  /// Subjects ids to the repetition penalty, as chosen ones are.
+  void remember(Context<B>& ctx, std::span<const TokenId> ids) {
+    if (!marks_.empty() && !ids.empty()) ctx(op::Mark{}, marks_, ctx.upload(ids, std::ssize(ids)));
+  }
+
+  /// Sends the next random number to the backend. It comes before each choose(), outside any replayed step.
+  void prepare(Context<B>& ctx) {
+    if (options_.temperature > 0.0F) ctx.write(uniform_, std::array{random_.uniform()});
+  }
+
+  /// `id` is [1, 1]; `logits` is one row, and is changed by the penalty.
+  void choose(Context<B>& ctx, MutableView<B, TokenId> id, MutableView<B> logits) const {
+    if (!marks_.empty()) ctx(op::Penalize{options_.repetition_penalty}, logits, marks_);
+    if (options_.temperature > 0.0F) {
+      ctx(op::Sample{options_.temperature, options_.top_k, options_.top_p, options_.min_p}, id, logits, uniform_);
+    } else {
+      ctx(op::ArgMax{}, id, logits);
+    }
+    if (!marks_.empty()) ctx(op::Mark{}, marks_, id);
+  }
+
+ private:
+  SamplingOptions options_;
+  detail::Random random_;
+  Tensor<B> uniform_;
+  Tensor<B> marks_;
+};
+
+}  // namespace lamina

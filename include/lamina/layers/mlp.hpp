@@ -1,0 +1,87 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <lamina/layers/linear.hpp>
+
+namespace lamina {
+
+struct MlpKeys {
+  std::string gate = "gate_proj";  ///< Empty if `up` holds the gate too, as its first half.
+  std::string up = "up_proj";
+  std::string down = "down_proj";
+};
+
+struct MlpOptions {
+  Index width = 0;
+  Index inner = 0;
+  Activation activation = Activation::silu;
+  bool bias = false;
+  MlpKeys keys;
+};
+
+/// y = down(activation(up(x)))
+template <Backend B, Projection<B> P = Linear<B>>
+  requires Supports<B, op::Activate>
+class Mlp {
+ public:
+  Mlp(Scope<B> at, const MlpOptions& o)
+      : name_(at.name()),
+        up_(at / o.keys.up, {o.width, o.inner, o.bias}),
+        down_(at / o.keys.down, {o.inner, o.width, o.bias}),
+        activate_{o.activation} {}
+
+  Tensor<B> operator()(Context<B>& ctx, View<B> x) const {
+    return ctx.observe(name_, [&] {
+      const Tensor<B> inner = up_(ctx, x);
+      ctx(activate_, inner, inner);
+      return down_(ctx, inner);
+    });
+  }
+
+ private:
+  std::string name_;
+  P up_;
+  P down_;
+  op::Activate activate_;
+};
+
+/// y = down(activation(gate(x)) * up(x))
+template <Backend B, Projection<B> P = Linear<B>>
+  requires Supports<B, op::Gate>
+class GatedMlp {
+ public:
+  GatedMlp(Scope<B> at, const MlpOptions& o)
+      : name_(at.name()),
+        gate_(o.keys.gate.empty() ? std::nullopt : std::optional(P(at / o.keys.gate, {o.width, o.inner, o.bias}))),
+        up_(at / o.keys.up, {o.width, gate_ ? o.inner : 2 * o.inner, o.bias}),
+        down_(at / o.keys.down, {o.inner, o.width, o.bias}),
+        open_{o.activation} {}
+
+  Tensor<B> operator()(Context<B>& ctx, View<B> x) const {
+    return ctx.observe(name_, [&] {
+      if (gate_) {
+        const auto [gate, up] = project(ctx, x, *gate_, up_);
+        return combine(ctx, gate, up);
+      }
+      const Tensor<B> both = up_(ctx, x);
+      const Index inner = both.cols() / 2;
+      return combine(ctx, both.slice_cols(0, inner), both.slice_cols(inner, inner));
+    });
+  }
+
+ private:
+  Tensor<B> combine(Context<B>& ctx, MutableView<B> gate, View<B> up) const {
+    ctx(open_, gate, gate, up);
+    return down_(ctx, gate);
+  }
+
+  std::string name_;
+  std::optional<P> gate_;
+  P up_;
+  P down_;
+  op::Gate open_;
+};
+
+}  // namespace lamina

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <span>
+
+#include <lamina/models/decoder.hpp>
+
+namespace lamina {
+
+/// A decoder and its output layer. Every call returns logits, [rows asked for, vocabulary].
+template <Backend B, Projection<B> Head = Linear<B>, StackBlock<B> Block = DecoderBlock<B, Head>>
+class CausalLm {
+ public:
+  CausalLm(Scope<B> at, const DecoderConfig& config)
+      : config_(config),
+        decoder_(with_ties(at, config), config),
+        head_(at / config.keys.head, {config.width, config.vocab_size}) {}
+
+  const DecoderConfig& config() const { return config_; }
+  Index vocab_size() const { return config_.vocab_size; }
+  const Decoder<B, Block>& decoder() const { return decoder_; }
+  State<B> make_state(const Context<B>& ctx, const StateOptions& options = {}) const {
+    return decoder_.make_state(ctx, options);
+  }
+
+  Tensor<B> embed(Context<B>& ctx, std::span<const TokenId> ids) const { return decoder_.embedding()(ctx, ids); }
+
+  /// Continues one stream with any number of ids.
+  Tensor<B> operator()(Context<B>& ctx, std::span<const TokenId> ids, State<B>& state,
+                       Outputs outputs = Outputs::last) const {
+    return run_in_steps(ctx, *this, upload_ids(ctx, ids, vocab_size()).view(), state, outputs);
+  }
+
+  /// Continues one stream with any number of embeddings, [rows, width].
+  Tensor<B> operator()(Context<B>& ctx, View<B> rows, State<B>& state, Outputs outputs = Outputs::last) const {
+    return run_in_steps(ctx, *this, rows, state, outputs);
+  }
+
+  /// One step of several streams, whose ids come one stream after the other.
+  Tensor<B> operator()(Context<B>& ctx, std::span<const TokenId> ids, std::span<const Segment<State<B>>> segments,
+                       Outputs outputs = Outputs::last) const {
+    Batch<B> batch(ctx, segments);
+    Tensor<B> logits = (*this)(ctx, View<B, TokenId>(upload_ids(ctx, ids, vocab_size())), batch, outputs);
+    batch.advance();
+    return logits;
+  }
+
+  /// One step on inputs in backend memory. The caller advances the batch.
+  template <class T>
+  Tensor<B> operator()(Context<B>& ctx, BasicView<typename B::Memory, T> input, const Batch<B>& batch,
+                       Outputs outputs = Outputs::last) const {
+    return head_(ctx, decoder_(ctx, input, batch, outputs));
+  }
+
+ private:
+  static Scope<B> with_ties(const Scope<B>& at, const DecoderConfig& config) {
+    const std::string& head = config.keys.head;
+    if (config.tied && !at.find(head + ".qweight")) at.tie(head + ".weight", config.keys.embedding + ".weight");
+    return at;
+  }
+
+  DecoderConfig config_;
+  Decoder<B, Block> decoder_;
+  Head head_;
+};
+
+}  // namespace lamina

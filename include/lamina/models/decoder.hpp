@@ -1,0 +1,69 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <lamina/core/steps.hpp>
+#include <lamina/layers/embedding.hpp>
+#include <lamina/layers/stack.hpp>
+
+namespace lamina {
+
+struct DecoderKeys {
+  std::string embedding = "model.embed_tokens";
+  std::string layers = "model.layers";
+  std::string norm = "model.norm";
+  std::string head = "lm_head";
+  std::vector<std::string> harmless = {"model.rotary_emb.inv_freq"};
+};
+
+/// A decoder-only text model. Each family's config derives from it, and reads its own `config.json`.
+struct DecoderConfig {
+  Index vocab_size = 0;
+  Index width = 0;
+  Index max_positions = 0;  ///< What the model was trained for; a state may hold more.
+  float norm_eps = 1e-5F;
+  bool tied = false;  ///< The output layer is the embedding, unless the checkpoint stores both.
+  std::vector<BlockOptions> blocks;
+  DecoderKeys keys;
+};
+
+/// An embedding, a stack and a final norm: a language model without its output layer.
+template <Backend B, StackBlock<B> Block = DecoderBlock<B>>
+class Decoder {
+ public:
+  Decoder(Scope<B> at, const DecoderConfig& config)
+      : embedding_(at / config.keys.embedding, {config.vocab_size, config.width}),
+        layers_(at / config.keys.layers, config.blocks),
+        norm_(at / config.keys.norm, {config.width, config.norm_eps}) {
+    for (const std::string& key : config.keys.harmless) at.ignore(key);
+  }
+
+  const Embedding<B>& embedding() const { return embedding_; }
+  State<B> make_state(const Context<B>& ctx, const StateOptions& options = {}) const {
+    return layers_.make_state(ctx, options);
+  }
+
+  /// The normed hidden rows of one step, from ids [rows, 1] or from embeddings [rows, width].
+  Tensor<B> operator()(Context<B>& ctx, View<B, TokenId> ids, const Batch<B>& batch,
+                       Outputs outputs = Outputs::last) const {
+    return transform(ctx, embedding_(ctx, ids), batch, outputs);
+  }
+  Tensor<B> operator()(Context<B>& ctx, View<B> rows, const Batch<B>& batch, Outputs outputs = Outputs::last) const {
+    return transform(ctx, ctx.copy(rows), batch, outputs);
+  }
+
+ private:
+  Tensor<B> transform(Context<B>& ctx, Tensor<B> x, const Batch<B>& batch, Outputs outputs) const {
+    detail::check_shape("a decoder's input", x, batch.rows(), embedding_.table().cols());
+    layers_(ctx, x, batch);
+    return norm_(ctx, select_rows(ctx, std::move(x), batch, outputs));
+  }
+
+  Embedding<B> embedding_;
+  Stack<B, Block> layers_;
+  RMSNorm<B> norm_;
+};
+
+}  // namespace lamina

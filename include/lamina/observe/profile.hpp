@@ -1,0 +1,66 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <lamina/core/context.hpp>
+
+namespace lamina {
+
+struct LayerTime {
+  double seconds = 0.0;  ///< Without the layers inside it.
+  Index calls = 0;
+};
+
+/// Times by key prefix, with the first number in each replaced by `*`, so that the blocks of a stack add up.
+using Profile = std::map<std::string, LayerTime>;
+
+/// Times a context's layers while it lives. It waits for the backend around each, and fused projections run apart,
+/// so the total is a little above an unobserved run's. A null profile times nothing.
+template <Backend B>
+class Profiler : Observer<B> {
+ public:
+  Profiler(Context<B>& ctx, Profile* profile) : Observer<B>(ctx, profile != nullptr), profile_(profile) {}
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  static std::string pattern_of(std::string_view layer) {
+    std::string pattern = detail::concat('.', layer, '.');
+    for (std::size_t at = 0; at + 1 < pattern.size(); at = pattern.find('.', at + 1)) {
+      const std::size_t end = pattern.find_first_not_of("0123456789", at + 1);
+      if (end == at + 1 || pattern[end] != '.') continue;
+      pattern.replace(at + 1, end - at - 1, 1, '*');
+      break;
+    }
+    return pattern.substr(1, pattern.size() - 2);
+  }
+
+  /// The time since the last event belongs to the innermost open layer.
+  void charge(Context<B>& ctx) {
+    ctx.synchronize();
+    if (!open_.empty()) open_.back()->seconds += std::chrono::duration<double>(Clock::now() - since_).count();
+  }
+
+  void enter(Context<B>& ctx, std::string_view layer) override {
+    charge(ctx);
+    open_.push_back(&(*profile_)[pattern_of(layer)]);
+    ++open_.back()->calls;
+    since_ = Clock::now();
+  }
+
+  void leave(Context<B>& ctx, std::string_view /*layer*/, View<B> /*output*/) override {
+    charge(ctx);
+    open_.pop_back();
+    since_ = Clock::now();
+  }
+
+  Profile* profile_;
+  std::vector<LayerTime*> open_;
+  Clock::time_point since_;
+};
+
+}  // namespace lamina
