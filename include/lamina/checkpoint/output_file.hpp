@@ -16,6 +16,16 @@
 
 namespace lamina::detail {
 
+/// False on a failure, whose cause is in errno.
+inline bool write_all(int descriptor, std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) bytes = bytes.subspan(written);
+  }
+  return true;
+}
+
 /// A file that takes its name only at commit(), so that a failure leaves no part of it and harms no older one.
 /// A device or a pipe is written directly.
 class OutputFile {
@@ -46,11 +56,7 @@ class OutputFile {
   int descriptor() const { return file_->get(); }
 
   void write(std::span<const std::byte> bytes) const {
-    while (!bytes.empty()) {
-      const ssize_t written = ::write(descriptor(), bytes.data(), bytes.size());
-      if (written < 0 && errno != EINTR) fail();
-      if (written > 0) bytes = bytes.subspan(written);
-    }
+    if (!write_all(descriptor(), bytes)) fail();
   }
   void write(std::string_view text) const { write(std::as_bytes(std::span(text))); }
 
