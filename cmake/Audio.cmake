@@ -1,0 +1,5 @@
+if(LAMINA_AUDIO)
+  find_package(SndFile REQUIRED)
+  find_package(soxr REQUIRED)
+  lamina_add_component(audio lamina::lamina SndFile::sndfile soxr::soxr)
+endif()
