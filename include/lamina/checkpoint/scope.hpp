@@ -129,6 +129,10 @@ class Scope {
   }
   const LoraConfig* lora() const { return lora_.get(); }
 
+  /// Each StepLinear under the result has this many matrices.
+  Scope with_steps(Index steps) const { return with(&Scope::steps_, steps); }
+  Index steps() const { return steps_; }
+
   /// The prefix as an adapter names it.
   std::string lora_module() const {
     return prefix_.substr(std::min(prefix_.size(), lora_root_ + (lora_root_ > 0 ? 1 : 0)));
@@ -174,6 +178,7 @@ class Scope {
   std::size_t lora_root_;
   std::shared_ptr<const LoraConfig> lora_;
   std::shared_ptr<const Edit> edit_;
+  Index steps_ = 1;
   bool sensitive_ = false;
   bool unnamed_ = false;
 };
