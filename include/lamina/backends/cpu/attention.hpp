@@ -14,25 +14,6 @@ namespace detail::cpu {
 inline constexpr Index kMostLines = 96;
 inline constexpr Index kSpan = 4 * kTile;
 
-/// c[lines, 32] += a[lines, depth] b[depth, 32], or = if `fresh`.
-template <class T>
-void multiply_lines(Index lines, Strided<float> c, bool fresh, Strided<const float> a, Strided<const T> b,
-                    Index depth) {
-  Index line = 0;
-  const auto take = [&]<int Lines, int Vectors>() __attribute__((always_inline)) {
-    for (; line + Lines <= lines; line += Lines) {
-      for (Index col = 0; col < kTile; col += Vectors * kLanes) {
-        multiply_tile<Lines, Vectors, T>({c[line] + col, c.stride}, fresh, {a[line], a.stride},
-                                         {b.data + col, b.stride}, depth);
-      }
-    }
-  };
-  constexpr int wide = std::min<int>(4, kTile / kLanes);
-  take.template operator()<6, 2>();
-  take.template operator()<2, wide>();
-  take.template operator()<1, wide>();
-}
-
 struct AttentionJob {
   op::Attend op;
   HostView<> y;
@@ -77,9 +58,8 @@ class AttentionTask {
       const PositionRange part{std::max(span, all.begin), std::min(span + kSpan, all.end)};
       const Index first_tile = part.begin / kTile * kTile;
       for (Index tile = first_tile; tile < part.end; tile += kTile) {
-        prefetch(cache_.values(tile), 0, kTile * padded_ * sizeof(T));
-        multiply_lines<T>(lines_, {scores_.data + (tile - span), kSpan}, true, {queries_.data, padded_},
-                          {cache_.keys(tile), kTile}, dim_);
+        multiply_strip<kTile, T>(lines_, {scores_.data + (tile - span), kSpan}, true, {queries_.data, padded_},
+                                 {cache_.keys(tile), kTile}, dim_);
       }
       for (Index at = 0; at < lines_; ++at) soften(at, span, {first_tile, round_up(part.end, kTile)});
       for (Index tile = first_tile; tile < part.end; tile += kTile) {
@@ -155,11 +135,9 @@ class AttentionTask {
 
   /// `keys` lies within one tile.
   void add_values(Index span, PositionRange keys) {
-    const T* next_keys = cache_.keys(keys.begin / kTile * kTile + kSpan);
     for (Index col = 0; col < padded_; col += kTile) {
-      prefetch(next_keys + col * kTile, 0, kTile * kTile * sizeof(T));
-      multiply_lines<T>(lines_, {sums_.data + col, padded_}, false, {scores_.data + (keys.begin - span), kSpan},
-                        {cache_.values(keys.begin) + col, padded_}, keys.end - keys.begin);
+      multiply_strip<kTile, T>(lines_, {sums_.data + col, padded_}, false, {scores_.data + (keys.begin - span), kSpan},
+                               {cache_.values(keys.begin) + col, padded_}, keys.end - keys.begin);
     }
   }
 

@@ -19,7 +19,7 @@ LAMINA_INLINE Floats bounded_exp(Floats x) {
   for (const float term : {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F}) {
     series = xsimd::fma(series, r, Floats(term));
   }
-  return series * std::bit_cast<Floats>((xsimd::to_int(n) + Ints(127)) << 23);
+  return series * bits_as<Floats>((xsimd::to_int(n) + Ints(127)) << 23);
 }
 
 LAMINA_INLINE Floats times_sigmoid(Floats factor, Floats x) { return factor / (Floats(1.0F) + bounded_exp(-x)); }

@@ -27,13 +27,18 @@ inline const float* block_of(std::span<const float> row, const GroupPlan& plan, 
   return spare;
 }
 
-inline void quantise_row(std::span<const float> row, const GroupPlan& plan, ByteBlock* blocks) {
+inline void quantise_row(std::span<const float> row, const GroupPlan& plan, bool bounded_pairs, ByteBlock* blocks) {
   for (Index block = 0; block < plan.blocks(); ++block) {
     float spare[kBlock];
     const float* x = block_of(row, plan, block, spare);
     Floats largest(0.0F);
     LAMINA_UNROLL
-    for (Index at = 0; at < kBlock; at += kLanes) largest = xsimd::max(largest, xsimd::abs(load(x + at)));
+    for (Index at = 0; at < kBlock; at += kLanes) {
+      const Floats values = load(x + at);
+      const Floats neighbours = bits_as<Floats>(bits_as<xsimd::batch<std::uint64_t>>(values) >> 32);
+      largest = xsimd::max(largest, xsimd::abs(values));
+      if (bounded_pairs) largest = xsimd::max(largest, xsimd::abs(values + neighbours));
+    }
     const float scale = max_of(largest) / 127.0F;
     const Floats inverse(scale > 1e-36F ? 1.0F / scale : 0.0F);
     Floats sum(0.0F);  // A NaN in the block reaches the result through it.
@@ -51,33 +56,77 @@ inline void quantise_row(std::span<const float> row, const GroupPlan& plan, Byte
   }
 }
 
-/// What Dot adds to each code, and so what the zero points must be raised by.
-template <int Bits>
-inline constexpr float kCodeBias = Bits == 8 ? WideDot::kBias : 0;
+/// The layout of codes of any width that have been unpacked into the cache, a byte each.
+inline constexpr int kUnpacked = 0;
 
 /// Calls `use(row, panel, dots)` with the integer dot products of one block, for each row and panel.
 /// The codes have `Bits` bits, and are laid out as codes of `Layout` bits.
 template <int Bits, int Layout, int Rows, int Panels>
 LAMINA_INLINE void dot_block(const std::byte* const (&panels)[Panels], Index offset, Strided<const ByteBlock> x,
                              auto use) {
-  std::conditional_t<Bits == 8, WideDot, NarrowDot> dots[Rows][Panels];
+  using Dot = std::conditional_t<Bits == 8, WideDot, NarrowDot>;
+  Ints dots[Rows][Panels];
   LAMINA_UNROLL
   for (int step = 0; step < kSteps; ++step) {
     Ints codes[Panels];
     LAMINA_UNROLL
-    for (int panel = 0; panel < Panels; ++panel) codes[panel] = codes_at<Layout>(panels[panel] + offset, step);
+    for (int panel = 0; panel < Panels; ++panel)
+      codes[panel] = held(codes_at < Layout == kUnpacked ? 8 : Layout > (panels[panel] + offset, step));
     LAMINA_UNROLL
     for (int row = 0; row < Rows; ++row) {
       std::int32_t four = 0;
       std::memcpy(&four, x[row]->codes.data() + 4 * step, sizeof(four));
       LAMINA_UNROLL
-      for (int panel = 0; panel < Panels; ++panel) dots[row][panel].add(codes[panel], Ints(four));
+      for (int panel = 0; panel < Panels; ++panel) {
+        dots[row][panel] = held(Dot::add(step == 0 ? Ints(0) : dots[row][panel], codes[panel], Ints(four)));
+      }
     }
   }
   LAMINA_UNROLL
   for (int row = 0; row < Rows; ++row) {
     LAMINA_UNROLL
-    for (int panel = 0; panel < Panels; ++panel) use(row, panel, xsimd::to_float(dots[row][panel].total()));
+    for (int panel = 0; panel < Panels; ++panel) use(row, panel, xsimd::to_float(Dot::total(dots[row][panel])));
+  }
+}
+
+/// A group's scales and zero points for one panel.
+struct GroupHeader {
+  Floats scales;
+  Floats zeros;
+};
+
+/// Adds the products of `count` blocks of one group to `totals`. The blocks start at `offset` in each panel and lie
+/// `step` bytes apart; `header(panel)` gives a GroupHeader.
+template <int Bits, int Layout, int Rows, int Panels>
+LAMINA_INLINE void add_group(Floats (&totals)[Rows][Panels], const std::byte* const (&panels)[Panels], Index offset,
+                             Index step, Index count, Strided<const ByteBlock> x, auto header) {
+  Floats sums[Rows][Panels];
+  float x_sums[Rows];
+  LAMINA_UNROLL
+  for (int row = 0; row < Rows; ++row) {
+    x_sums[row] = -0.0F;  // Adding to minus zero is no operation, so a constant count of 1 pays for none.
+    LAMINA_UNROLL
+    for (Floats& sum : sums[row]) sum = Floats(-0.0F);
+  }
+  for (Index block = 0; block < count; ++block, offset += step) {
+    if constexpr (Bits == Layout) {
+      LAMINA_UNROLL
+      for (const std::byte* panel : panels) prefetch(panel + offset, kReadAhead, Bits * sizeof(Ints) + 32);
+    }
+    dot_block<Bits, Layout, Rows>(panels, offset, {x.data + block, x.stride}, [&](int row, int panel, Floats dots) {
+      sums[row][panel] += dots * Floats(x[row][block].scale);
+    });
+    LAMINA_UNROLL
+    for (int row = 0; row < Rows; ++row) x_sums[row] += x[row][block].sum;
+  }
+  LAMINA_UNROLL
+  for (int panel = 0; panel < Panels; ++panel) {
+    const GroupHeader& group = header(panel);
+    LAMINA_UNROLL
+    for (int row = 0; row < Rows; ++row) {
+      const Floats centred = xsimd::fnma(group.zeros, Floats(x_sums[row]), sums[row][panel]);
+      totals[row][panel] = xsimd::fma(group.scales, centred, totals[row][panel]);
+    }
   }
 }
 

@@ -8,43 +8,21 @@
 // Integer weights times a few rows of bytes: bound by memory, so several distant panels are read at once, as packed.
 namespace lamina::detail::cpu {
 
-template <int Bits, int Rows, int Panels>
-[[gnu::flatten]] void stream_panels(const PackedCodes& weights, const std::byte* const (&panels)[Panels], Strided<const ByteBlock> x,
-                   Floats (&result)[Rows][Panels]) {
+template <int Bits, bool SingleBlocks, int Rows, int Panels>
+[[gnu::flatten]] void stream_panels(const PackedCodes& weights, const std::byte* const (&panels)[Panels],
+                                    Strided<const ByteBlock> x, Floats (&result)[Rows][Panels]) {
   constexpr Index block_bytes = Bits * sizeof(Ints);
   const GroupPlan& plan = weights.plan();
   Floats totals[Rows][Panels];
   LAMINA_UNROLL
   for (int at = 0; at < Rows * Panels; ++at) totals[at / Panels][at % Panels] = Floats(0.0F);
-  Index offset = 0;
-  Index block = 0;
-  for (Index group = 0; group < plan.groups(); ++group) {
-    const Index header = offset;
-    offset += weights.header_bytes();
-    Floats sums[Rows][Panels];
-    float x_sums[Rows]{};
-    LAMINA_UNROLL
-    for (int at = 0; at < Rows * Panels; ++at) sums[at / Panels][at % Panels] = Floats(0.0F);
-    for (; block < plan.first_block[group + 1]; ++block, offset += block_bytes) {
-      LAMINA_UNROLL
-      for (const std::byte* panel : panels) prefetch(panel + offset, kReadAhead, block_bytes + 32);
-      dot_block<Bits, Bits, Rows>(panels, offset, {x.data + block, x.stride}, [&](int row, int panel, Floats dots) {
-        sums[row][panel] = xsimd::fma(dots, Floats(x[row][block].scale), sums[row][panel]);
-      });
-      LAMINA_UNROLL
-      for (int row = 0; row < Rows; ++row) x_sums[row] += x[row][block].sum;
-    }
-    LAMINA_UNROLL
-    for (int panel = 0; panel < Panels; ++panel) {
-      const Floats scales = weights.scales(panels[panel] + header);
-      Floats zeros = weights.zeros(panels[panel] + header);
-      if constexpr (kCodeBias<Bits> != 0) zeros += Floats(kCodeBias<Bits>);
-      LAMINA_UNROLL
-      for (int row = 0; row < Rows; ++row) {
-        const Floats centred = xsimd::fnma(zeros, Floats(x_sums[row]), sums[row][panel]);
-        totals[row][panel] = xsimd::fma(scales, centred, totals[row][panel]);
-      }
-    }
+  for (Index group = 0, offset = 0; group < plan.groups(); ++group) {
+    const Index count = SingleBlocks ? 1 : plan.first_block[group + 1] - plan.first_block[group];
+    add_group<Bits, Bits>(totals, panels, offset + weights.header_bytes(), block_bytes, count, x, [&](int panel) {
+      return GroupHeader{weights.scales(panels[panel] + offset), weights.zeros(panels[panel] + offset)};
+    });
+    offset += weights.header_bytes() + count * block_bytes;
+    x.data += count;
   }
   LAMINA_UNROLL
   for (int at = 0; at < Rows * Panels; ++at) result[at / Panels][at % Panels] = totals[at / Panels][at % Panels];
@@ -63,7 +41,9 @@ void stream_codes(const Share& share, Strided<const ByteBlock> x) {
     }
     for (Index row = 0; row < share.rows; row += Rows) {
       Floats sums[Rows][Panels];
-      stream_panels<Bits>(weights, panels, {x[row], x.stride}, sums);
+      const auto stream = weights.single_blocks() ? stream_panels<Bits, Bits >= 4, Rows, Panels>
+                                                  : stream_panels<Bits, false, Rows, Panels>;
+      stream(weights, panels, {x[row], x.stride}, sums);
       for (Index at = 0; at < std::min<Index>(Rows, share.rows - row); ++at) {
         for (Index panel = 0, output = first * kLanes; panel < Panels && output < share.outputs; ++panel) {
           share.finish(row + at, output, sums[at][panel], share.outputs - output);
@@ -77,7 +57,8 @@ void stream_codes(const Share& share, Strided<const ByteBlock> x) {
 inline void stream_codes_share(const Share& share, Strided<const ByteBlock> x) {
   visit_bits(share.product.weights->codes()->bits(), [&](auto bits) {
     if (share.rows == 1) return stream_codes<bits(), 1, 4>(share, x);
-    stream_codes<bits(), 2, 2>(share, x);
+    if (share.rows == 2) return stream_codes<bits(), 2, 2>(share, x);
+    stream_codes<bits(), 4, 2>(share, x);
   });
 }
 

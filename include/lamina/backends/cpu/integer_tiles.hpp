@@ -5,88 +5,108 @@
 #include <lamina/backends/cpu/integer_dot.hpp>
 #include <lamina/backends/cpu/product_tasks.hpp>
 
-// Integer weights times many rows: a chunk of two panels is unpacked into the L1 cache, and meets every row there.
+// Integer weights times many rows: a chunk of four panels is unpacked into the L1 cache, and meets every row there.
 namespace lamina::detail::cpu {
 
 inline constexpr Index kChunkBlocks = 16;
-inline constexpr Index kPairOutputs = 2 * kLanes;
+inline constexpr int kChunkPanels = 4;
+inline constexpr Index kChunkOutputs = kChunkPanels * kLanes;
 inline constexpr Index kCodeTileOutputs = 128;
-inline constexpr int kByteTileRows = 4;
+inline constexpr int kByteTileRows = kRegisters / 8;
 
 /// One block of one panel, a byte a code.
 struct UnpackedBlock {
   Ints codes[kSteps];
-  Floats scales;
-  Floats zeros;
+  GroupHeader header;
 };
 
 struct Chunk {
-  UnpackedBlock blocks[kChunkBlocks][2];
+  UnpackedBlock blocks[kChunkBlocks][kChunkPanels];
+  Index rest_of_group[kChunkBlocks];  ///< The blocks from each to the end of its group or of the chunk.
   Index first_block;
   Index count;
 };
 
 template <int Bits>
 void unpack_chunk(const PackedCodes& weights, Index first_panel, Chunk& chunk) {
-  const Index next_pair = 2 * (weights.panel(1) - weights.panel(0));
+  const Index next_chunk = kChunkPanels * (weights.panel(1) - weights.panel(0));
   for (Index at = 0; at < chunk.count; ++at) {
-    const Index header = weights.header_offset(weights.group_of(chunk.first_block + at));
+    const Index group = weights.group_of(chunk.first_block + at);
+    const Index header = weights.header_offset(group);
     const Index offset = weights.block_offset(chunk.first_block + at);
-    LAMINA_UNROLL
-    for (int half = 0; half < 2; ++half) {
-      const std::byte* panel = weights.panel(first_panel + half);
-      prefetch(panel + offset, next_pair, Bits * sizeof(Ints) + 32);
-      UnpackedBlock& block = chunk.blocks[at][half];
+    chunk.rest_of_group[at] =
+        std::min<Index>(chunk.count, weights.plan().first_block[group + 1] - chunk.first_block) - at;
+    for (int index = 0; index < kChunkPanels; ++index) {
+      const std::byte* panel = weights.panel(first_panel + index);
+      prefetch(panel + offset, next_chunk, Bits * sizeof(Ints) + 32);
+      UnpackedBlock& block = chunk.blocks[at][index];
       LAMINA_UNROLL
       for (int step = 0; step < kSteps; ++step) block.codes[step] = codes_at<Bits>(panel + offset, step);
-      block.scales = weights.scales(panel + header);
-      block.zeros = weights.zeros(panel + header);
+      block.header.scales = weights.scales(panel + header);
+      block.header.zeros = weights.zeros(panel + header);
     }
   }
 }
 
-/// sums[rows, 2 panels] += x[rows, chunk] chunk, for bytes whose rows are padded to a multiple of kByteTileRows.
-template <int Bits>
-[[gnu::flatten]] void multiply_chunk(const Chunk& chunk, Strided<const ByteBlock> x, Index rows, Strided<float> sums) {
-  const std::byte* const panels[2] = {reinterpret_cast<const std::byte*>(&chunk.blocks[0][0]),
-                                      reinterpret_cast<const std::byte*>(&chunk.blocks[0][1])};
+/// sums[rows, chunk's outputs] += x[rows, chunk] chunk, for bytes whose rows are padded to a multiple of kByteTileRows.
+template <int Bits, bool SingleBlocks>
+[[gnu::flatten]] void multiply_bytes(const Chunk& chunk, Strided<const ByteBlock> x, Index rows, float* sums) {
+  constexpr Index step = sizeof(chunk.blocks[0]);
+  const std::byte* panels[kChunkPanels];
+  LAMINA_UNROLL
+  for (int at = 0; at < kChunkPanels; ++at) panels[at] = reinterpret_cast<const std::byte*>(&chunk.blocks[0][at]);
   for (Index first = 0; first < rows; first += kByteTileRows) {
-    float* const tile = sums[first];
-    for (Index at = 0; at < chunk.count; ++at) {
-      const Strided<const ByteBlock> block{x[first] + chunk.first_block + at, x.stride};
-      dot_block<Bits, 8, kByteTileRows>(
-          panels, at * sizeof(chunk.blocks[0]), block, [&](int row, int half, Floats dots) {
-            const UnpackedBlock& weights = chunk.blocks[at][half];
-            const Floats zeros = kCodeBias<Bits> == 0 ? weights.zeros : weights.zeros + Floats(kCodeBias<Bits>);
-            const Floats centred = xsimd::fnma(zeros, Floats(block[row]->sum), dots * Floats(block[row]->scale));
-            float* sum = tile + row * kCodeTileOutputs + half * kLanes;
-            store(sum, xsimd::fma(centred, weights.scales, load(sum)));
-          });
+    Floats totals[kByteTileRows][kChunkPanels];
+    const auto each_total = [&](auto visit) {
+      LAMINA_UNROLL
+      for (int row = 0; row < kByteTileRows; ++row) {
+        float* sum = sums + (first + row) * kCodeTileOutputs;
+        LAMINA_UNROLL
+        for (int panel = 0; panel < kChunkPanels; ++panel) visit(totals[row][panel], sum + panel * kLanes);
+      }
+    };
+    each_total([](Floats& total, const float* sum) { total = load(sum); });
+    for (Index at = 0; at < chunk.count;) {
+      const Index count = SingleBlocks ? 1 : chunk.rest_of_group[at];
+      const ByteBlock* blocks = x[first] + chunk.first_block + at;
+      LAMINA_UNROLL
+      for (int row = 0; row < kByteTileRows; ++row) prefetch(blocks + (kByteTileRows + row) * x.stride, 0);
+      add_group<Bits, kUnpacked>(totals, panels, at * step, step, count, {blocks, x.stride},
+                                 [&](int panel) -> const GroupHeader& { return chunk.blocks[at][panel].header; });
+      at += count;
     }
+    each_total([](Floats total, float* sum) { store(sum, total); });
   }
+}
+
+inline void multiply_chunk(const PackedCodes& weights, const Chunk& chunk, Strided<const ByteBlock> x, Index rows,
+                           float* sums) {
+  const bool single = weights.single_blocks();
+  if (weights.bits() == 8) return (single ? multiply_bytes<8, true> : multiply_bytes<8, false>)(chunk, x, rows, sums);
+  (single ? multiply_bytes<4, true> : multiply_bytes<4, false>)(chunk, x, rows, sums);
 }
 
 /// The same for floats: the exact weights exist only here, a few blocks at a time.
-inline void multiply_chunk(const Chunk& chunk, Strided<const float> x, Index rows, Strided<float> sums) {
-  constexpr Index blocks = 4;
-  alignas(kCacheLine) float exact[blocks * kBlock][kPairOutputs];
+inline void multiply_chunk(const PackedCodes& /*weights*/, const Chunk& chunk, Strided<const float> x, Index rows,
+                           float* sums) {
+  constexpr Index blocks = 2;
+  alignas(kCacheLine) float exact[blocks * kBlock][kChunkOutputs];
   for (Index first = 0; first < chunk.count; first += blocks) {
     const Index count = std::min(blocks, chunk.count - first);
-    for (Index at = 0; at < 2 * count; ++at) {
-      const UnpackedBlock& block = chunk.blocks[first + at / 2][at % 2];
+    for (Index at = 0; at < kChunkPanels * count; ++at) {
+      const auto& [codes, header] = chunk.blocks[first + at / kChunkPanels][at % kChunkPanels];
       LAMINA_UNROLL
       for (int col = 0; col < kBlock; ++col) {
-        const Floats code = xsimd::to_float((block.codes[col / 4] << (24 - 8 * (col % 4))) >> 24);
-        store(exact[at / 2 * kBlock + col] + at % 2 * kLanes, (code - block.zeros) * block.scales);
+        const Ints word = codes[col / 4];
+        const Ints code =
+            WideDot::kCentre == 0 ? (word >> (8 * (col % 4))) & Ints(255) : (word << (24 - 8 * (col % 4))) >> 24;
+        store(exact[at / kChunkPanels * kBlock + col] + at % kChunkPanels * kLanes,
+              (xsimd::to_float(code) - header.zeros) * header.scales);
       }
     }
     const Index col = (chunk.first_block + first) * kBlock;
-    const Strided<const float> weights{exact[0], kPairOutputs};
-    Index row = 0;
-    for (; row + 6 <= rows; row += 6) {
-      multiply_tile<6, 2>({sums[row], sums.stride}, false, {x[row] + col, x.stride}, weights, count * kBlock);
-    }
-    for (; row < rows; ++row) multiply_tile<1, 2>({sums[row], 0}, false, {x[row] + col, 0}, weights, count * kBlock);
+    multiply_strip<kChunkOutputs, float>(rows, {sums, kCodeTileOutputs}, false, {x.data + col, x.stride},
+                                         {exact[0], kChunkOutputs}, count * kBlock);
   }
 }
 
@@ -98,15 +118,10 @@ void tile_codes_share(const Share& share, Strided<const T> x, float* buffer) {
   Chunk chunk;
   for (chunk.first_block = 0; chunk.first_block < weights.plan().blocks(); chunk.first_block += kChunkBlocks) {
     chunk.count = std::min(kChunkBlocks, weights.plan().blocks() - chunk.first_block);
-    for (Index output = 0; output < share.outputs; output += kPairOutputs) {
+    for (Index output = 0; output < share.outputs; output += kChunkOutputs) {
       const Index panel = (share.first_output + output) / kLanes;
       visit_bits(weights.bits(), [&](auto bits) { unpack_chunk<bits()>(weights, panel, chunk); });
-      const Strided<float> sums{buffer + output, kCodeTileOutputs};
-      if constexpr (std::same_as<T, float>) {
-        multiply_chunk(chunk, x, share.rows, sums);
-      } else {
-        (weights.bits() == 8 ? multiply_chunk<8> : multiply_chunk<4>)(chunk, x, share.rows, sums);
-      }
+      multiply_chunk(weights, chunk, x, share.rows, buffer + output);
     }
   }
   for (Index row = 0; row < share.rows; ++row) share.finish_row(row, buffer + row * kCodeTileOutputs);

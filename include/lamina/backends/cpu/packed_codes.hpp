@@ -41,7 +41,7 @@ void visit_bits(int bits, auto visit) {
 
 /// Grouped integers in panels of one output a lane, so that no product needs a sum across lanes. A panel is one run of
 /// memory: for each group a header (scales, then zero points unless all are the same) and the group's blocks.
-/// 8-bit codes and their zero points are stored less 128.
+/// 8-bit codes and their zero points are stored less WideDot::kCentre.
 class PackedCodes {
  public:
   PackedCodes(const GroupedWeights& weights, ThreadPool& threads)
@@ -53,20 +53,24 @@ class PackedCodes {
         scale_bytes_(kLanes * (half_scales_ ? 2 : 4)),
         header_bytes_(scale_bytes_ + (own_zeros_ ? kLanes * 2 : 0)),
         panel_bytes_(plan_.groups() * header_bytes_ + plan_.blocks() * block_bytes()),
-        data_(2 * ceil_div(weights.rows, 2 * kLanes), panel_bytes_) {
-    for (std::int32_t group = 0; group < plan_.groups(); ++group)
+        data_(round_up(ceil_div(weights.rows, kLanes), 4), panel_bytes_) {
+    for (std::int32_t group = 0; group < plan_.groups(); ++group) {
       group_of_block_.resize(plan_.first_block[group + 1], group);
+      single_blocks_ = single_blocks_ && plan_.first_block[group + 1] == group + 1;
+    }
     weights.for_each_tile(threads,
                           [&](const CodeTile& tile) { visit_bits(bits_, [&](auto bits) { pack<bits()>(tile); }); });
   }
 
   const GroupPlan& plan() const { return plan_; }
+  /// Every group is one block.
+  bool single_blocks() const { return single_blocks_; }
   int bits() const { return bits_; }
   Index bytes() const { return data_.size(); }
   Index header_bytes() const { return header_bytes_; }
   Index block_bytes() const { return bits_ * Index{sizeof(Ints)}; }
 
-  /// The number of panels is even.
+  /// The number of panels is a multiple of 4.
   const std::byte* panel(Index index) const { return data_.row(index).data(); }
   Index header_offset(Index group) const { return group * header_bytes_ + plan_.first_block[group] * block_bytes(); }
   Index group_of(Index block) const { return group_of_block_[block]; }
@@ -84,7 +88,7 @@ class PackedCodes {
   static constexpr Index kOutputs = CodeTile::kOutputs;
   using Bytes = std::array<std::uint8_t, kOutputs>;
 
-  int centre() const { return bits_ == 8 ? 128 : 0; }
+  int centre() const { return bits_ == 8 ? WideDot::kCentre : 0; }
 
   void pack_header(const CodeTile& tile, Index first, std::byte* header) const {
     const Floats scales = load(tile.scales.data() + first);
@@ -112,7 +116,8 @@ class PackedCodes {
         std::memcpy(codes.data(), tile.codes.data() + source * kOutputs, kOutputs);
         Bytes& low = bytes[step * low_bits / 8][column];
         for (Index out = 0; out < kOutputs; ++out) {
-          low[out] |= Bits == 8 ? codes[out] ^ 0x80 : (codes[out] & ((1 << low_bits) - 1)) << (step * low_bits % 8);
+          low[out] |=
+              Bits == 8 ? codes[out] ^ WideDot::kCentre : (codes[out] & ((1 << low_bits) - 1)) << (step * low_bits % 8);
           if constexpr (Bits == 3) bytes[2][column][out] |= codes[out] >> 2 << step;
         }
       }
@@ -156,6 +161,7 @@ class PackedCodes {
   Index panel_bytes_;
   HostTensor<std::byte> data_;
   std::vector<std::int32_t> group_of_block_;
+  bool single_blocks_ = true;
 };
 
 }  // namespace lamina::detail::cpu

@@ -10,11 +10,8 @@
 namespace lamina {
 namespace detail::cpu {
 
-inline void arrange_row(std::span<const float> row, const GroupPlan& plan, ByteBlock* out) {
-  quantise_row(row, plan, out);
-}
-
-inline void arrange_row(std::span<const float> row, const GroupPlan& plan, float* out) {
+/// A row in the order of the packed columns.
+inline void reorder_row(std::span<const float> row, const GroupPlan& plan, float* out) {
   for (Index block = 0; block < plan.blocks(); ++block, out += kBlock) {
     std::memmove(out, block_of(row, plan, block, out), kBlock * sizeof(float));
   }
@@ -23,30 +20,34 @@ inline void arrange_row(std::span<const float> row, const GroupPlan& plan, float
 /// Products of integer weights that order their columns alike. The input is arranged once for all, as T.
 template <class T>
 void multiply_codes(Cpu& cpu, const Products& products) {
+  constexpr bool bytes = std::same_as<T, ByteBlock>;
   const HostInput x = products.x;
-  const Matrix& first_matrix = *products.each[0].weights;
-  const GroupPlan& plan = first_matrix.codes()->plan();
-  const bool few = std::same_as<T, ByteBlock> && x.rows() <= 2;
+  const Matrix& matrix = *products.each[0].weights;
+  const GroupPlan& plan = matrix.codes()->plan();
+  const auto wide = [](const Product<Cpu>& product) { return product.weights->codes()->bits() == 8; };
+  const bool bounded_pairs = WideDot::kBoundedPairs && std::ranges::any_of(products.each, wide);
+  const bool few = bytes && x.rows() <= 8;
   const Index slab = std::min(slab_rows(x.cols()), x.rows());
-  const Index width =
-      std::same_as<T, float> ? plan.blocks() * kBlock + 16 : plan.blocks() | 1;  // Off the cache's period.
-  const HostTensor<T> arranged = scratch<T>(cpu, round_up(slab, kByteTileRows), width);
+  const Index width = bytes ? plan.blocks() | 1 : plan.blocks() * kBlock + 16;  // Off the cache's period.
+  const HostTensor<T> arranged = scratch<T>(cpu, round_up(slab, 4), width);
   const HostTensor<> sums = scratch(cpu, few ? 0 : cpu.threads().size(), kShareRows * kCodeTileOutputs);
-  const Index outputs = few ? share_outputs(cpu, products.outputs(), 4 * kLanes,
-                                            kStreamBytes * first_matrix.rows() / first_matrix.bytes())
-                            : share_outputs(cpu, products.outputs(), kPairOutputs, kCodeTileOutputs);
+  const Index most_outputs = few ? kStreamBytes * matrix.rows() / matrix.bytes() : kCodeTileOutputs;
+  const Index outputs = share_outputs(cpu, products.outputs(), kChunkOutputs, most_outputs);
   for (Index first = 0; first < x.rows(); first += slab) {
     const Index rows = std::min(slab, x.rows() - first);
-    for_each_row(
-        cpu, few ? rows : round_up(rows, kByteTileRows), x.cols(),
-        [&](Index row) {
-          if (row < rows) return arrange_row(x.row(first + row), plan, arranged.row(row).data());
-          std::ranges::fill(arranged.row(row), T{});
-        },
-        8192);
+    const auto arrange = [&](Index row) {
+      if (row >= rows) {
+        std::ranges::fill(arranged.row(row), T{});
+      } else if constexpr (bytes) {
+        quantise_row(x.row(first + row), plan, bounded_pairs, arranged.row(row).data());
+      } else {
+        reorder_row(x.row(first + row), plan, arranged.row(row).data());
+      }
+    };
+    for_each_row(cpu, few && rows <= 2 ? rows : round_up(rows, 4), x.cols(), arrange, 8192);
     for_each_share(cpu, products, first, rows, outputs, [&](const Share& share, int thread) {
       const Strided<const T> input{arranged.row(share.first_row - first).data(), width};
-      if constexpr (std::same_as<T, ByteBlock>) {
+      if constexpr (bytes) {
         if (few) return stream_codes_share(share, input);
       }
       tile_codes_share(share, input, sums.row(thread).data());

@@ -70,9 +70,6 @@ inline Index slab_rows(Index cols) {
   return std::clamp<Index>((Index{1} << 19) / cols / kShareRows, 1, 16) * kShareRows;
 }
 
-/// How far ahead of a stream of weights to prefetch, in bytes.
-inline constexpr Index kReadAhead = 512;
-
 /// The weights that one task of a few rows reads, in bytes: long streams, yet a short wait for the last task.
 inline constexpr Index kStreamBytes = Index{1} << 20;
 

@@ -16,13 +16,14 @@ namespace lamina::detail::cpu {
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 inline constexpr Index kCacheLine = 64;
 
+/// How far ahead of a stream of weights to prefetch, in bytes.
+inline constexpr Index kReadAhead = 256;
+
 LAMINA_INLINE Floats load(const float* from) { return Floats::load_unaligned(from); }
 LAMINA_INLINE void store(float* to, Floats values) { values.store_unaligned(to); }
 
-LAMINA_INLINE Ints load_words(const void* from) {
-  Ints words;
-  std::memcpy(static_cast<void*>(&words), from, sizeof(words));
-  return words;
+LAMINA_INLINE Ints load_words(const std::byte* from) {
+  return Ints::load_unaligned(reinterpret_cast<const std::int32_t*>(from));
 }
 
 /// Loads `count` values, or a whole vector if there are that many; the other lanes are 0.
@@ -156,6 +157,24 @@ LAMINA_INLINE void multiply_tile(Strided<float> c, bool fresh, Strided<const flo
     LAMINA_UNROLL
     for (int v = 0; v < Vectors; ++v) store(c[row] + v * kLanes, sums[row][v]);
   }
+}
+
+/// multiply_tile for any number of rows, `Width` columns wide.
+template <Index Width, class T>
+void multiply_strip(Index rows, Strided<float> c, bool fresh, Strided<const float> a, Strided<const T> b, Index depth) {
+  Index row = 0;
+  const auto take = [&]<int Rows, int Vectors>() __attribute__((always_inline)) {
+    for (; row + Rows <= rows; row += Rows) {
+      for (Index col = 0; col < Width; col += Vectors * kLanes) {
+        multiply_tile<Rows, Vectors, T>({c[row] + col, c.stride}, fresh, {a[row], a.stride}, {b.data + col, b.stride},
+                                        depth);
+      }
+    }
+  };
+  constexpr int wide = std::min<int>(4, Width / kLanes);
+  take.template operator()<6, 2>();
+  take.template operator()<2, wide>();
+  take.template operator()<1, wide>();
 }
 
 }  // namespace lamina::detail::cpu

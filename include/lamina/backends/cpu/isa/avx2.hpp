@@ -30,39 +30,28 @@ LAMINA_INLINE void store(Half* to, Floats values) {
 #ifdef __AVXVNNI__
 inline constexpr std::string_view kInstructionSet = "AVX2 with VNNI";
 
-struct NarrowDot {
-  __m256i sum = _mm256_setzero_si256();
-  LAMINA_INLINE void add(Ints codes, Ints x) { sum = _mm256_dpbusd_avx_epi32(sum, codes, x); }
-  LAMINA_INLINE Ints total() const { return sum; }
+struct NarrowDot : WholeSums<0> {
+  LAMINA_INLINE static Ints add(Ints sum, Ints codes, Ints x) { return _mm256_dpbusd_avx_epi32(sum, codes, x); }
 };
 
-struct WideDot : NarrowDot {
-  static constexpr int kBias = 128;
-  LAMINA_INLINE void add(Ints codes, Ints x) { NarrowDot::add(_mm256_xor_si256(codes, _mm256_set1_epi8(-128)), x); }
-};
+using WideDot = NarrowDot;
 #else
 inline constexpr std::string_view kInstructionSet = "AVX2";
 
 /// Sixteen products of at most 15 * 127 fit in 16 bits, so the sums are widened once a block.
 struct NarrowDot {
-  __m256i sum = _mm256_setzero_si256();
-  LAMINA_INLINE void add(Ints codes, Ints x) {
-    sum = _mm256_add_epi16(sum, _mm256_maddubs_epi16(codes, x));
-    asm("" : "+x"(sum));  // Or the adds are regrouped, and their terms spilled.
+  LAMINA_INLINE static Ints add(Ints sum, Ints codes, Ints x) {
+    return _mm256_add_epi16(sum, _mm256_maddubs_epi16(codes, x));
   }
-  LAMINA_INLINE Ints total() const { return _mm256_madd_epi16(sum, _mm256_set1_epi16(1)); }
+  LAMINA_INLINE static Ints total(Ints sum) { return _mm256_madd_epi16(sum, _mm256_set1_epi16(1)); }
 };
 
-/// The sign moves to the activation: two products of at most 128 * 127 do not saturate, where 255 * 127 would.
-struct WideDot {
-  static constexpr int kBias = 0;
-  __m256i sum = _mm256_setzero_si256();
-  LAMINA_INLINE void add(Ints codes, Ints x) {
-    const __m256i pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(codes), _mm256_sign_epi8(x, codes));
-    sum = _mm256_add_epi32(sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
-    asm("" : "+x"(sum));
+/// A pair of products would saturate beyond 255 * 128. Bounding the activations' pairs costs them a fraction of a bit,
+/// where moving the codes' signs onto them would cost a third of the speed.
+struct WideDot : WholeSums<0, true> {
+  LAMINA_INLINE static Ints add(Ints sum, Ints codes, Ints x) {
+    return sum + NarrowDot::total(_mm256_maddubs_epi16(codes, x));
   }
-  LAMINA_INLINE Ints total() const { return sum; }
 };
 #endif
 

@@ -30,35 +30,26 @@ LAMINA_INLINE void store(Half* to, Floats values) {
 #ifdef __AVX512VNNI__
 inline constexpr std::string_view kInstructionSet = "AVX-512 with VNNI";
 
-struct NarrowDot {
-  __m512i sum = _mm512_setzero_si512();
-  LAMINA_INLINE void add(Ints codes, Ints x) { sum = _mm512_dpbusd_epi32(sum, codes, x); }
-  LAMINA_INLINE Ints total() const { return sum; }
+struct NarrowDot : WholeSums<0> {
+  LAMINA_INLINE static Ints add(Ints sum, Ints codes, Ints x) { return _mm512_dpbusd_epi32(sum, codes, x); }
 };
 
-struct WideDot : NarrowDot {
-  static constexpr int kBias = 128;
-  LAMINA_INLINE void add(Ints codes, Ints x) { NarrowDot::add(_mm512_xor_si512(codes, _mm512_set1_epi8(-128)), x); }
-};
+using WideDot = NarrowDot;
 #else
 inline constexpr std::string_view kInstructionSet = "AVX-512";
 
 /// The same sums as with AVX2; see there for why they cannot saturate.
 struct NarrowDot {
-  __m512i sum = _mm512_setzero_si512();
-  LAMINA_INLINE void add(Ints codes, Ints x) { sum = _mm512_add_epi16(sum, _mm512_maddubs_epi16(codes, x)); }
-  LAMINA_INLINE Ints total() const { return _mm512_madd_epi16(sum, _mm512_set1_epi16(1)); }
+  LAMINA_INLINE static Ints add(Ints sum, Ints codes, Ints x) {
+    return _mm512_add_epi16(sum, _mm512_maddubs_epi16(codes, x));
+  }
+  LAMINA_INLINE static Ints total(Ints sum) { return _mm512_madd_epi16(sum, _mm512_set1_epi16(1)); }
 };
 
-struct WideDot {
-  static constexpr int kBias = 0;
-  __m512i sum = _mm512_setzero_si512();
-  LAMINA_INLINE void add(Ints codes, Ints x) {
-    const __m512i turned = _mm512_mask_sub_epi8(x, _mm512_movepi8_mask(codes), _mm512_setzero_si512(), x);
-    const __m512i pairs = _mm512_maddubs_epi16(_mm512_abs_epi8(codes), turned);
-    sum = _mm512_add_epi32(sum, _mm512_madd_epi16(pairs, _mm512_set1_epi16(1)));
+struct WideDot : WholeSums<0, true> {
+  LAMINA_INLINE static Ints add(Ints sum, Ints codes, Ints x) {
+    return sum + NarrowDot::total(_mm512_maddubs_epi16(codes, x));
   }
-  LAMINA_INLINE Ints total() const { return sum; }
 };
 #endif
 

@@ -31,13 +31,10 @@ LAMINA_INLINE int32x4_t add_dots(int32x4_t sum, int8x16_t a, int8x16_t b) {
 }
 #endif
 
-struct WideDot {
-  static constexpr int kBias = 0;
-  int32x4_t sum = vdupq_n_s32(0);
-  LAMINA_INLINE void add(Ints codes, Ints x) {
-    sum = add_dots(sum, vreinterpretq_s8_s32(codes), vreinterpretq_s8_s32(x));
+struct WideDot : WholeSums<128> {
+  LAMINA_INLINE static Ints add(Ints sum, Ints codes, Ints x) {
+    return add_dots(sum, vreinterpretq_s8_s32(codes), vreinterpretq_s8_s32(x));
   }
-  LAMINA_INLINE Ints total() const { return sum; }
 };
 
 using NarrowDot = WideDot;

@@ -33,18 +33,13 @@ inline void store(Half* to, Floats values) {
 }
 
 /// Multiplies the even and the odd bytes as 16-bit lanes, which every vector unit can.
-struct WideDot {
-  using Shorts = xsimd::batch<std::int16_t>;
-  static constexpr int kBias = 0;
-  Ints sum{0};
-
-  LAMINA_INLINE void add(Ints codes, Ints x) {
-    const auto a = std::bit_cast<Shorts>(codes);
-    const auto b = std::bit_cast<Shorts>(x);
-    const auto pairs = std::bit_cast<Ints>((a >> 8) * (b >> 8) + (a << 8 >> 8) * (b << 8 >> 8));
-    sum += (pairs >> 16) + (pairs << 16 >> 16);
+struct WideDot : WholeSums<128> {
+  LAMINA_INLINE static Ints add(Ints sum, Ints codes, Ints x) {
+    const auto a = bits_as<xsimd::batch<std::int16_t>>(codes);
+    const auto b = bits_as<xsimd::batch<std::int16_t>>(x);
+    const auto pairs = bits_as<Ints>((a >> 8) * (b >> 8) + (a << 8 >> 8) * (b << 8 >> 8));
+    return sum + (pairs >> 16) + (pairs << 16 >> 16);
   }
-  LAMINA_INLINE Ints total() const { return sum; }
 };
 
 using NarrowDot = WideDot;

@@ -13,8 +13,9 @@ static_assert(XSIMD_VERSION_MAJOR * 100 + XSIMD_VERSION_MINOR >= 801, "lamina ne
 // Each header beside this one gives, for its instruction set:
 //   kInstructionSet, kRegisters
 //   load(const Half*), load(const BFloat*), store(Half*, Floats)
-//   NarrowDot   adds the four byte products in each 32-bit lane, for codes 0 to 15, up to eight times
-//   WideDot     the same for signed 8-bit codes, to each of which it adds kBias
+//   NarrowDot   add(sum, codes, x) adds the four byte products in each 32-bit lane to a sum that starts at 0, up to
+//               eight times, for codes 0 to 15; total(sum) gives the result
+//   WideDot     the same for 8-bit codes; see WholeSums
 // Activations are bytes from -127 to 127.
 namespace lamina::detail::cpu {
 
@@ -22,5 +23,34 @@ using Floats = xsimd::batch<float>;
 using Ints = xsimd::batch<std::int32_t>;
 
 inline constexpr int kLanes = Floats::size;
+
+/// The same bits as another vector type. xsimd's own cast changed its spelling between versions.
+template <class To, class From>
+LAMINA_INLINE To bits_as(From from) {
+  return To(reinterpret_cast<typename To::register_type>(from.data));
+}
+
+/// Pins a value in a register. Otherwise GCC loads an operand again for each use, and regroups a chain of integer adds
+/// so that its terms spill; either halves the speed of the integer kernels.
+template <class Batch>
+LAMINA_INLINE Batch held(Batch batch) {
+  typename Batch::register_type value = batch.data;
+#if defined(__x86_64__)
+  asm("" : "+v"(value));
+#elif defined(__aarch64__)
+  asm("" : "+w"(value));
+#endif
+  return value;
+}
+
+/// For dot products whose running sums have 32 bits already.
+/// Centre: what 8-bit codes are stored less; 128 where the instruction takes signed bytes.
+/// BoundedPairs: it needs each two adjacent activations to sum to at most 128 in size.
+template <int Centre, bool BoundedPairs = false>
+struct WholeSums {
+  static constexpr int kCentre = Centre;
+  static constexpr bool kBoundedPairs = BoundedPairs;
+  LAMINA_INLINE static Ints total(Ints sum) { return sum; }
+};
 
 }  // namespace lamina::detail::cpu

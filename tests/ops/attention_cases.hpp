@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cmath>
+#include <numbers>
+#include <vector>
+
+#include "attention.hpp"
+
+namespace lamina::test {
+
+inline void check_attention(std::uint64_t seed, const AttentionScript& script) {
+  const auto run = [&](auto& rig) { return run_attention(rig, script); };
+  CHECK_MESSAGE(departure(seed, run, Precision::exact) <= 1e-5, "seed ", seed);
+  // A key that RoPE leaves on a rounding boundary may differ by one F16 step, 2^-10.
+  CHECK_MESSAGE(departure(seed, run, Precision::fast) <= 2e-3, "seed ", seed);
+}
+
+TEST_CASE("attention has known values") {
+  Context<Tested> ctx({Precision::exact});
+  State<Tested> state(ctx, {{1, 1, 2}}, {.capacity = 3});
+  const Batch<Tested> batch(ctx, state, 3);
+  const auto column = [&](const std::vector<float>& values) { return ctx.upload(values, 1); };
+  ctx(op::CacheWrite{}, batch.layer(0), column({0, 1, 0}), column({4, 8, 16}));
+  const Tensor<Tested> y = ctx.tensor(3, 1);
+  ctx(op::Attend{std::log(3.0F)}, y, column({5, 1, -1}), batch.layer(0), DistanceBias<Tested>{});
+  CHECK(max_difference(ctx.download(y), std::vector<float>{4, 7, 14}) < 1e-5);
+}
+
+TEST_CASE("an F16 cache clamps, and huge scores stay finite") {
+  Context<Tested> ctx({Precision::fast});
+  State<Tested> state(ctx, {{1, 1, 0}}, {.capacity = 2});
+  const Batch<Tested> batch(ctx, state, 2);
+  const Tensor<Tested> x = ctx.upload(std::vector{-1e6F, 1e6F}, 1);
+  const Tensor<Tested> y = ctx.tensor(2, 1);
+  ctx(op::CacheWrite{}, batch.layer(0), x, x);
+  ctx(op::Attend{}, y, x, batch.layer(0), DistanceBias<Tested>{});
+  CHECK(ctx.download(y) == std::vector{-65504.0F, 65504.0F});
+}
+
+TEST_CASE("RoPE turns the right pairs, and leaves the rest of a head") {
+  Context<Tested> ctx;
+  State<Tested> state(ctx, {}, {.capacity = 2});
+  Batch<Tested>(ctx, state, 1).advance();
+  const Batch<Tested> batch(ctx, state, 1);
+  const Tensor<Tested> frequencies =
+      ctx.upload(std::vector{std::numbers::pi_v<float> / 2, std::numbers::pi_v<float>}, 2);
+  const auto turned = [&](RopePairs pairs) {
+    const Tensor<Tested> x = ctx.upload(std::vector<float>{1, 2, 3, 4, 5}, 5);
+    ctx(op::Rope{5, pairs}, x, frequencies, batch.table());
+    return ctx.download(x);
+  };
+  CHECK(max_difference(turned(RopePairs::halves), std::vector<float>{-3, -2, 1, -4, 5}) < 1e-6);
+  CHECK(max_difference(turned(RopePairs::adjacent), std::vector<float>{-2, 1, -3, -4, 5}) < 1e-6);
+}
+
+TEST_CASE("causal attention of several streams, with windows that wrap") {
+  for (std::uint64_t seed = 0; seed < 24; ++seed) {
+    Dice dice(seed);
+    const CacheShape shape{dice.between(1, 2), dice.one_of<Index>({2, 6, 32, 40, 64}),
+                           dice.one_of<Index>({0, 0, 1, 5, 33})};
+    AttentionScript script{shape.heads * dice.one_of<Index>({1, 2, 3, 7}), shape};
+    if (dice.coin()) script.rope = dice.coin() ? RopePairs::halves : RopePairs::adjacent;
+    for (int step = 0; step < 7; ++step)
+      script.steps.push_back({dice.one_of<Index>({1, 1, 2, 13, 29}), dice.one_of<Index>({0, 1, 5})});
+    check_attention(seed, script);
+  }
+}
+
+TEST_CASE("attention over a long past and wide heads") {
+  check_attention(1, {.heads = 2, .shape = {1, 16, 0}, .steps = {{300}, {1}, {3}}});
+  check_attention(2, {.heads = 1, .shape = {1, 8, 200}, .steps = {{70}, {70}, {70}, {70}, {70}, {1}}});
+  check_attention(3, {.heads = 16, .shape = {1, 128, 0}, .steps = {{9}, {1}}, .rope = RopePairs::halves});
+  check_attention(4, {.heads = 2, .shape = {2, 300, 0}, .steps = {{9}, {1}}, .rope = RopePairs::adjacent});
+}
+
+TEST_CASE("bidirectional attention with a bias by distance") {
+  for (const Index reach : {0, 1, 20, 200}) {
+    check_attention(reach, {3, {3, 12, 0}, {{reach == 20 ? 141 : 37, 1}}, Sight::all, reach, reach > 1});
+  }
+  check_attention(5, {2, {1, 8, 0}, {{20}, {1}}, Sight::causal, 6, true});
+}
+
+TEST_CASE("attention over a memory") { check_attention(1, {4, {2, 16, 0}, {{150, 1}, {3, 2}, {1, 0}}, Sight::memory}); }
+
+}  // namespace lamina::test

@@ -1,0 +1,30 @@
+#include <lamina/backends/cpu.hpp>
+
+namespace lamina::test {
+using Tested = Cpu;
+}
+
+#include "table.hpp"
+
+namespace lamina::test {
+
+TEST_CASE("the number of threads changes no bit") {
+  const auto on = [](int threads, Precision precision) {
+    Rig<Cpu> rig({precision, threads}, 5);
+    std::vector<float> all;
+    const auto keep = [&](const std::vector<float>& values) { all.insert(all.end(), values.begin(), values.end()); };
+    for (const Index rows : {1, 3, 40, 300}) {
+      keep(run_product(rig, {rows, 333, 200}, dense_weights(rig.dice, 200, 333, DType::bf16)));
+      for (const int bits : {4, 8})
+        keep(run_product(rig, {rows, 320, 200}, RandomCodes(rig.dice, {200, 320, bits, 64}).weights()));
+    }
+    keep(run_attention(rig, {.heads = 12, .shape = {2, 24, 150}, .steps = {{100, 7}, {90, 1}, {1, 1}}}));
+    return all;
+  };
+  for (const Precision precision : {Precision::exact, Precision::fast}) {
+    const std::vector<float> one = on(1, precision);
+    for (const int threads : {2, 3, 7}) CHECK(on(threads, precision) == one);
+  }
+}
+
+}  // namespace lamina::test
