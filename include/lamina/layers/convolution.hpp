@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <span>
 #include <string>
+#include <utility>
+#include <vector>
 
-#include <lamina/core/batch.hpp>
 #include <lamina/layers/conv_kernel.hpp>
+#include <lamina/layers/conv_segments.hpp>
 
 namespace lamina {
 
@@ -33,29 +35,38 @@ class Convolution;
 template <Backend B>
 class ConvState {
  public:
-  ConvState(const ConvState& other) : ConvState(other.tail_.rows(), other.tail_.cols()) {
-    held_ = other.held_;
-    started_ = other.started_;
-    if (held_ > 0) B::Memory::copy(tail_.data(), other.tail_.data(), held_ * tail_.cols() * sizeof(float));
+  ConvState(const ConvState& other) : ConvState(other.now_.rows.rows(), other.now_.rows.cols()) {
+    now_.held = other.now_.held;
+    now_.started = other.now_.started;
+    const Index values = std::max<Index>(now_.held, 0) * now_.rows.cols();
+    if (values > 0) B::Memory::copy(now_.rows.data(), other.now_.rows.data(), values * sizeof(float));
   }
   ConvState(ConvState&&) noexcept = default;
   ConvState& operator=(const ConvState& other) { return *this = ConvState(other); }
   ConvState& operator=(ConvState&&) noexcept = default;
   ~ConvState() = default;
 
-  void reset() {
-    held_ = 0;
-    started_ = false;
+  /// Moves on past the rows of the last stage().
+  void advance() noexcept {
+    if (std::exchange(staged_, false)) std::swap(now_, next_);
   }
+
+  void reset() { now_.started = staged_ = false; }
 
  private:
   friend class detail::Convolution<B>;
 
-  ConvState(Index rows, Index cols) : tail_(rows, cols) {}
+  struct Tail {
+    Tensor<B> rows;
+    Index held = 0;  // From the start of the next window on. Negative where a stride skips rows yet to come.
+    bool started = false;
+  };
 
-  Tensor<B> tail_;
-  Index held_ = 0;  // From the start of the next window on. Negative where a stride skips rows yet to come.
-  bool started_ = false;
+  ConvState(Index rows, Index cols) : now_{{rows, cols}}, next_{{rows, cols}} {}
+
+  Tail now_;
+  Tail next_;
+  bool staged_ = false;
 };
 
 namespace detail {
@@ -90,11 +101,12 @@ class Convolution {
 
   /// The outputs that `rows` more rows of a stream complete.
   Index output_rows(const ConvState<B>& state, Index rows) const {
-    return rows == 0 ? 0 : shape().windows((state.started_ ? state.held_ : margins_.before) + rows) * shape().phases;
+    return rows == 0 ? 0 : shape().windows(held_by(state) + rows) * shape().phases;
   }
 
-  /// x holds the next rows of each stream, any number of them; the result, the output_rows() of each.
-  Tensor<B> operator()(Context<B>& ctx, View<B> x, Segments segments) const {
+  /// x holds the next rows of each stream, any number of them; the result, the output_rows() of each. The caller
+  /// advances the states, once the rest of its step has succeeded too.
+  Tensor<B> stage(Context<B>& ctx, View<B> x, Segments segments) const {
     check(x, segments);
     const HostTensor<ConvSignal<B>> signals = ctx.template host_tensor<ConvSignal<B>>(1, std::ssize(segments));
     Index outputs = 0;
@@ -107,13 +119,13 @@ class Convolution {
       kernel_(ctx, all.reshaped(kernel_.width()), signals.span());
       return all;
     });
-    for (Index at = 0; at < signals.size(); ++at) advance(ctx, segments[at], signals.data()[at]);
+    for (Index at = 0; at < signals.size(); ++at) stage_tail(ctx, segments[at], signals.data()[at]);
     return y;
   }
 
+  /// Continues one stream.
   Tensor<B> operator()(Context<B>& ctx, View<B> x, ConvState<B>& state) const {
-    const Segment<ConvState<B>> only{&state, x.rows()};
-    return (*this)(ctx, x, Segments(&only, 1));
+    return detail::continue_stream(ctx, *this, x, state);
   }
 
  protected:
@@ -148,20 +160,16 @@ class Convolution {
 
   void check(View<B> x, Segments segments) const {
     check_width(x);
-    Index rows = 0;
+    check_segments(segments, x.rows());
     for (const auto& segment : segments) {
-      const ConvState<B>* state = segment.state;
-      if (state == nullptr || segment.rows < 0) throw InputError("a segment needs a state and 0 or more rows");
-      if (!streams_ || state->tail_.rows() != shape().span() - 1 || state->tail_.cols() != shape().in) {
+      const Tensor<B>& tail = segment.state->now_.rows;
+      if (!streams_ || tail.rows() != shape().span() - 1 || tail.cols() != shape().in) {
         throw InputError(name_, ": the state was made for another convolution");
       }
-      if (std::any_of(segments.data(), &segment, [&](const auto& earlier) { return earlier.state == state; })) {
-        throw InputError("a state appears twice in one step");
-      }
-      rows += segment.rows;
     }
-    if (rows != x.rows()) throw InputError(name_, ": the input has ", x.rows(), " rows, and its segments ", rows);
   }
+
+  Index held_by(const ConvState<B>& state) const { return state.now_.started ? state.now_.held : margins_.before; }
 
   View<B> margin(View<B> x, Index nearest, Index rows) const {
     return (margins_.fill == ConvFill::zeros ? View<B>(zeros_) : x.slice_rows(nearest, 1)).broadcast(rows);
@@ -170,22 +178,20 @@ class Convolution {
   /// A stream's signal from the start of its next window on.
   ConvSignal<B> continued(const ConvState<B>& state, View<B> x) const {
     if (x.rows() == 0) return {};
-    if (!state.started_) return {{margin(x, 0, margins_.before), x}};
-    const Index skipped = std::clamp<Index>(-state.held_, 0, x.rows());
-    return {{state.tail_.slice_rows(0, std::max<Index>(state.held_, 0)), x.slice_rows(skipped, x.rows() - skipped)}};
+    const auto& [tail, held, started] = state.now_;
+    if (!started) return {{margin(x, 0, margins_.before), x}};
+    const Index skipped = std::clamp<Index>(-held, 0, x.rows());
+    return {{tail.slice_rows(0, std::max<Index>(held, 0)), x.slice_rows(skipped, x.rows() - skipped)}};
   }
 
-  void advance(Context<B>& ctx, const Segment<ConvState<B>>& segment, const ConvSignal<B>& signal) const {
-    if (segment.rows == 0) return;
+  void stage_tail(Context<B>& ctx, const Segment<ConvState<B>>& segment, const ConvSignal<B>& signal) const {
     ConvState<B>& state = *segment.state;
+    state.staged_ = false;
+    if (segment.rows == 0) return;
     const Index used = shape().windows(signal.rows()) * shape().stride;
-    const Index held = (state.started_ ? state.held_ : margins_.before) + segment.rows - used;
-    if (held > 0) {
-      Tensor<B> storage;  // For a tail that keeps some of its own rows.
-      ctx(op::Copy{}, state.tail_.slice_rows(0, held), signal.block(ctx, storage, used, held, 0, shape().in));
-    }
-    state.held_ = held;
-    state.started_ = true;
+    state.next_.held = held_by(state) + segment.rows - used;
+    if (state.next_.held > 0) signal.copy(ctx, state.next_.rows.slice_rows(0, state.next_.held), used);
+    state.next_.started = state.staged_ = true;
   }
 
   std::string name_;

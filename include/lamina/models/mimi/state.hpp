@@ -1,0 +1,54 @@
+#pragma once
+
+#include <span>
+#include <utility>
+#include <vector>
+
+#include <lamina/layers/seanet.hpp>
+
+namespace lamina {
+
+template <Backend B>
+class Mimi;
+
+struct MimiStateOptions {
+  Index step_frames = 32;  ///< The most frames that the stream may have in one step; longer inputs are cut to it.
+};
+
+/// One stream through Mimi in one direction. Its size is fixed, and a copy forks the stream.
+template <Backend B, bool Encoding>
+class MimiState {
+ public:
+  /// The whole frames so far.
+  Index frames() const { return transformer_.position() / 2; }
+  Index step_frames() const { return transformer_.step_rows() / 2; }
+
+  void reset() {
+    seanet_.reset();
+    transformer_.reset();
+    resampler_.reset();
+    pending_samples_ = 0;
+  }
+
+ private:
+  friend class Mimi<B>;
+
+  MimiState(SeanetState<B> seanet, State<B> transformer, ConvState<B> resampler, Index frame_size)
+      : seanet_(std::move(seanet)),
+        transformer_(std::move(transformer)),
+        resampler_(std::move(resampler)),
+        pending_(Encoding ? frame_size : 0) {}
+
+  SeanetState<B> seanet_;
+  State<B> transformer_;
+  ConvState<B> resampler_;
+  std::vector<float> pending_;  // Samples short of a frame.
+  Index pending_samples_ = 0;
+};
+
+template <Backend B>
+using MimiEncoderState = MimiState<B, true>;
+template <Backend B>
+using MimiDecoderState = MimiState<B, false>;
+
+}  // namespace lamina
