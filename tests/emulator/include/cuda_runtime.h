@@ -11,9 +11,11 @@
 // where the emulator finds what to poison: GCC ignores section attributes in templates.
 #undef __global__
 #undef __shared__
+#undef __grid_constant__
 #define __global__ __attribute__((abi_tag("cuda_kernel")))
 #define __shared__ static __attribute__((abi_tag("cuda_shared"), used))
 #define __launch_bounds__(...)
+#define __grid_constant__
 
 #include "emulator/atomics.hpp"
 #include "emulator/collectives.hpp"

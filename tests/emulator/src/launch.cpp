@@ -66,3 +66,12 @@ cudaError_t launch(const cudaLaunchConfig_t* config, Kernel kernel, const std::v
 }
 
 }  // namespace lamina::emulator
+
+// Of a kernel's attributes, only its architecture is known.
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* kernel) {
+  using namespace lamina::emulator;
+  return runtime_call([&] {
+    require(attributes && kernel);
+    *attributes = {.ptxVersion = 80, .binaryVersion = 80};
+  });
+}

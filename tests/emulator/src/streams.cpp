@@ -120,6 +120,10 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* handle, unsigned flags) {
 
 cudaError_t cudaStreamCreate(cudaStream_t* handle) { return cudaStreamCreateWithFlags(handle, cudaStreamDefault); }
 
+cudaError_t cudaStreamGetFlags(cudaStream_t handle, unsigned* flags) {
+  return runtime_call([&] { *flags = stream_of(handle).blocking ? cudaStreamDefault : cudaStreamNonBlocking; });
+}
+
 cudaError_t cudaStreamDestroy(cudaStream_t handle) {
   return runtime_call([&] {
     require(!is_legacy(handle) && handle != cudaStreamPerThread, cudaErrorInvalidResourceHandle);

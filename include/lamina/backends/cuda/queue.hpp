@@ -1,0 +1,202 @@
+#pragma once
+
+#include <climits>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <type_traits>
+#include <utility>
+
+#include <lamina/backends/cuda/kernel.hpp>
+#include <lamina/core/backend.hpp>
+#include <lamina/core/ops.hpp>
+
+namespace lamina::detail::gpu {
+
+/// The size of a grid or of a block.
+struct Extent {
+  Index x = 1;
+  Index y = 1;
+  Index z = 1;
+
+  dim3 checked() const {
+    if (x > INT_MAX || y > kMostY || z > kMostY) {
+      throw InputError("a tensor is too large for a CUDA grid of [", x, ", ", y, ", ", z, "] blocks");
+    }
+    return {static_cast<unsigned>(x), static_cast<unsigned>(y), static_cast<unsigned>(z)};
+  }
+
+  static constexpr Index kMostY = 65535;
+};
+
+/// Is asked which architecture the kernels were compiled for.
+template <class = void>
+__global__ void probe_kernel() {
+  await_earlier_kernels();
+}
+
+/// Where a context's work goes: to a stream, or into the graph that is being recorded.
+class Queue {
+  using SharedPool = std::shared_ptr<Pool<DeviceMemory>>;
+
+ public:
+  Queue(Precision precision, std::optional<cudaStream_t> callers)
+      : precision_(precision), stream_(callers.value_or(own_stream_.get())) {
+    unsigned flags = 0;
+    check(cudaStreamGetFlags(stream_, &flags), "use the given stream");
+    if ((flags & cudaStreamNonBlocking) != 0) relay_ = make_event();
+    cublasHandle_t blas = nullptr;
+    check(cublasCreate(&blas), "start cuBLAS");
+    blas_.reset(blas);
+    // The default math mode never rounds float32 inputs to TF32.
+    check(cublasSetMathMode(blas, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION), "set cuBLAS's math mode");
+  }
+  Queue(const Queue&) = delete;
+  Queue& operator=(const Queue&) = delete;
+  ~Queue() { cudaStreamSynchronize(stream_); }
+
+  /// Inside a step that is being recorded, these two are the recording's.
+  const SharedPool& pool() const { return graph_pool_ ? graph_pool_ : pool_; }
+  cudaStream_t stream() const { return graph_pool_ ? capture_stream_.get() : stream_; }
+
+  Precision precision() const { return precision_; }
+  Index multiprocessors() const { return multiprocessors_; }
+
+  /// Whether a kernel may start before the last one has ended, on devices that allow it. It changes no result.
+  void overlap_kernels(bool overlap) { overlap_ = overlap && can_overlap(); }
+
+  template <class T = float>
+  DeviceTensor<T> scratch(Index rows, Index cols) {
+    return {rows, cols, pool()};
+  }
+
+  /// Does nothing for an empty grid.
+  template <class... Parameters>
+  void launch(void (*kernel)(Parameters...), Extent grid, Extent block, std::type_identity_t<Parameters>... arguments) {
+    if (grid.x == 0 || grid.y == 0 || grid.z == 0) return;
+    cudaLaunchAttribute early{};
+    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    early.val.programmaticStreamSerializationAllowed = 1;
+    const cudaLaunchConfig_t config{grid.checked(), block.checked(), 0, stream(), &early, overlap_ ? 1U : 0U};
+    check(cudaLaunchKernelEx(&config, kernel, arguments...), "launch a kernel");
+    publish();
+  }
+
+  /// `call` takes the handle and returns a status.
+  void call_blas(auto call) {
+    if (blas_stream_ != stream()) {
+      check(cublasSetStream(blas_.get(), stream()), "give cuBLAS its stream");
+      check(cublasSetWorkspace(blas_.get(), workspace_.data(), workspace_.size()), "give cuBLAS its workspace");
+      blas_stream_ = stream();
+    }
+    check(call(blas_.get()), "multiply with cuBLAS");
+    publish();
+  }
+
+  friend void run(Queue& queue, op::Upload /*op*/, void* to, std::span<const std::byte> from) {
+    queue.refuse_while_recording("upload");
+    queue.staging_.send(to, from, queue.stream_);
+    queue.publish();
+  }
+
+  friend void run(Queue& queue, op::Download /*op*/, std::span<std::byte> to, const void* from) {
+    queue.refuse_while_recording("download");
+    check(cudaMemcpyAsync(to.data(), from, to.size(), cudaMemcpyDeviceToHost, queue.stream_), "download");
+    finish(queue.stream_);
+  }
+
+  friend void run(Queue& queue, op::Synchronize /*op*/) {
+    queue.refuse_while_recording("wait for the device");
+    finish(queue.stream_);
+  }
+
+  /// Recording runs nothing, so the first call launches the graph too. A step inside another joins its graph.
+  friend void run(Queue& queue, op::Replay /*op*/, Recording& recording, FunctionRef<void()> step) {
+    if (queue.graph_pool_) return step();
+    const auto graph = [&] { return static_cast<const Graph*>(recording.content.get()); };
+    if (graph() == nullptr || graph()->maker.lock() != queue.pool_) recording.content = queue.record(step);
+    check(cudaGraphLaunch(graph()->executable.get(), queue.stream_), "launch a graph");
+    queue.publish();
+  }
+
+ private:
+  struct Graph {
+    std::weak_ptr<Pool<DeviceMemory>> maker;  // Stands for the queue, whose workspace and precision the graph uses.
+    SharedPool temporaries = std::make_shared<Pool<DeviceMemory>>();
+    Owned<cudaGraphExec_t, cudaGraphExecDestroy> executable;
+  };
+
+  static Index attribute(cudaDeviceAttr which) {
+    int device = 0;
+    int value = 0;
+    check(cudaGetDevice(&device), "start the CUDA backend");
+    check(cudaDeviceGetAttribute(&value, which, device), "start the CUDA backend");
+    return value;
+  }
+
+  /// Code for an older architecture also runs on sm_90, but does not wait. Graphs allow overlap from CUDA 12.3 on.
+  static bool can_overlap() {
+    cudaFuncAttributes compiled{};
+    void (*const kernel)() = probe_kernel<>;
+    check(cudaFuncGetAttributes(&compiled, reinterpret_cast<const void*>(kernel)),
+          "find kernels for compute capability ", attribute(cudaDevAttrComputeCapabilityMajor), '.',
+          attribute(cudaDevAttrComputeCapabilityMinor));
+    return compiled.ptxVersion >= 90 && CUDART_VERSION >= 12030;
+  }
+
+  void refuse_while_recording(const char* action) const {
+    if (graph_pool_) throw InputError("a replayed step cannot ", action);
+  }
+
+  /// The legacy stream, and so DeviceMemory, does not wait for a caller's non-blocking stream, but does for ours.
+  void publish() {
+    if (!relay_ || graph_pool_) return;
+    check(cudaEventRecord(relay_.get(), stream_), "record an event");
+    check(cudaStreamWaitEvent(own_stream_.get(), relay_.get(), 0), "order two streams");
+    check(cudaEventRecord(relay_.get(), own_stream_.get()), "record an event");
+  }
+
+  /// The relaxed mode lets the pool allocate, and a non-blocking stream leaves the legacy one to other threads.
+  std::shared_ptr<Graph> record(FunctionRef<void()> step) {
+    auto graph = std::make_shared<Graph>();
+    graph->maker = pool_;
+    Owned<cudaGraph_t, cudaGraphDestroy> nodes;
+    const auto stop = [&] {
+      graph_pool_ = nullptr;
+      cudaGraph_t captured = nullptr;
+      const cudaError_t status = cudaStreamEndCapture(capture_stream_.get(), &captured);
+      nodes.reset(captured);
+      return status;
+    };
+    check(cudaStreamBeginCapture(capture_stream_.get(), cudaStreamCaptureModeRelaxed), "record a graph");
+    graph_pool_ = graph->temporaries;
+    try {
+      step();
+    } catch (...) {
+      if (stop() != cudaSuccess) cudaGetLastError();
+      throw;
+    }
+    check(stop(), "record a graph");
+    cudaGraphExec_t executable = nullptr;
+    check(cudaGraphInstantiateWithFlags(&executable, nodes.get(), 0), "instantiate a graph");
+    graph->executable.reset(executable);
+    return graph;
+  }
+
+  Precision precision_;
+  Index multiprocessors_ = attribute(cudaDevAttrMultiProcessorCount);
+  bool overlap_ = can_overlap();
+  Stream own_stream_ = make_stream(cudaStreamDefault);
+  Stream capture_stream_ = make_stream(cudaStreamNonBlocking);
+  cudaStream_t stream_;
+  Event relay_;
+  Staging staging_;
+  DeviceTensor<std::byte> workspace_{multiprocessors_, 256 << 10};  // Or cuBLAS would allocate inside graphs.
+  Owned<cublasHandle_t, cublasDestroy> blas_;
+  std::optional<cudaStream_t> blas_stream_;
+  SharedPool pool_ = std::make_shared<Pool<DeviceMemory>>();
+  SharedPool graph_pool_;
+};
+
+}  // namespace lamina::detail::gpu

@@ -1,0 +1,10 @@
+if(TARGET lamina::cuda)
+  set_source_files_properties(cuda.cpp PROPERTIES LANGUAGE CUDA)
+  lamina_add_test(cuda SOURCES cuda.cpp gpu_main.cpp LIBRARIES lamina::cuda)
+  # The oracle is Eigen code, which must stay plain host code under nvcc.
+  target_compile_definitions(test_cuda PRIVATE EIGEN_NO_CUDA EIGEN_DONT_VECTORIZE)
+elseif(TARGET lamina_cuda_emulated)
+  lamina_add_test(cuda SOURCES cuda.cpp LIBRARIES lamina_cuda_emulated)
+  add_test(NAME cuda_reversed COMMAND test_cuda)
+  set_tests_properties(cuda_reversed PROPERTIES ENVIRONMENT LAMINA_EMULATOR_REVERSE=1)
+endif()

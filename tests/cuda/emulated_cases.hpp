@@ -1,0 +1,82 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include <emulator/controls.hpp>
+
+#include "ops/table.hpp"
+#include "small_model.hpp"
+
+// What only the emulator can arrange or count.
+namespace lamina::test {
+
+TEST_CASE("a machine with no driver or no device is named as such") {
+  const auto refused = [](const emulator::Settings& settings, std::string_view cause) {
+    const emulator::Session session(settings);
+    check_error<ResourceError>([] { const Context<Cuda> ctx; }, {cause});
+    check_error<ResourceError>([] { small_model(); }, {cause});
+  };
+  refused({.driver = false}, "no CUDA driver");
+  refused({.devices = 0}, "no CUDA device");
+}
+
+TEST_CASE("a model that does not fit leaves nothing behind") {
+  const emulator::Session session({.memory_limit = 20'000});
+  check_error<ResourceError>([] { small_model(); }, {"out of memory"});
+  CHECK(emulator::device_bytes_in_use() == 0);
+}
+
+TEST_CASE("a decode step is one graph launch, allocates nothing and returns four bytes") {
+  const emulator::Session session;
+  {
+    Context<Cuda> ctx;
+    const SmallModel model = small_model();
+    State<Cuda> state = model.make_state(ctx, {.capacity = 100});
+    Generator generator(ctx, model, state, {.temperature = 1.0F, .top_k = 10});
+    generator.start(small_prompt());
+    generator.next();
+    const emulator::Counters before = emulator::counters();
+    generator.next();
+    const emulator::Counters after = emulator::counters();
+    CHECK(after.graph_launches == before.graph_launches + 1);
+    CHECK(after.launches == before.launches);
+    CHECK(after.allocations == before.allocations);
+    CHECK(after.bytes_to_host == before.bytes_to_host + 4);
+    CHECK(after.bytes_to_device == before.bytes_to_device + sizeof(SegmentEntry) + sizeof(float));
+  }
+  CHECK(emulator::device_bytes_in_use() == 0);
+}
+
+TEST_CASE("F32 weights multiply in float32 in both precisions, and three products are one launch") {
+  for (const Index rows : {1, 30}) {
+    const auto script = [&](auto& rig) {
+      return run_product(rig, {rows, 200, 50}, dense_weights(rig.dice, 50, 200, DType::f32));
+    };
+    CHECK(departure(1, script, Precision::fast) <= kExactTolerance);
+  }
+  Rig<Cuda> rig({}, 0);
+  const Cuda::Matrix weights(RandomCodes(rig.dice, {8, 128, 4, 128}).weights(), rig.threads);
+  const Tensor<Cuda> x = rig.ctx.upload(rig.dice.values(128), 128);
+  const auto product = [&] { return Product<Cuda>{rig.random(1, 8), &weights}; };
+  const std::array products{product(), product(), product()};
+  const std::size_t before = emulator::counters().launches;
+  rig.ctx(op::MatMulMany{}, products, x);
+  CHECK(emulator::counters().launches == before + 1);
+  rig.ctx.synchronize();
+}
+
+TEST_CASE("an uploaded matrix releases its source's pages") {
+  struct Counting : Storage {
+    void release(std::span<const std::byte> part) const override { released += part.size(); }
+    mutable std::size_t released = 0;
+  };
+  const auto storage = std::make_shared<Counting>();
+  const std::vector<float> values(35);
+  ThreadPool threads(1);
+  const Cuda::Matrix matrix(StoredTensor({DType::f32, {5, 7}}, std::as_bytes(std::span(values)), storage), threads);
+  CHECK(storage->released == 140);
+  CHECK(storage.use_count() == 1);
+}
+
+}  // namespace lamina::test

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <thread>
+#include <vector>
+
+#include "ops/table.hpp"
+
+namespace lamina::test {
+
+static_assert(Implements<Cuda, op::AddRmsNorm> && Implements<Cuda, op::MatMulMany> &&
+              Implements<Cuda, op::RopeCacheWrite> && Implements<Cuda, op::Replay>);
+
+/// A long chain of kernels, each of which needs the one before it.
+inline void count_up(Context<Cuda>& ctx, MutableView<Cuda> x, int steps) {
+  ctx(op::Fill{}, x);
+  for (int step = 0; step < steps; ++step) ctx(op::Affine{.shift = 1.0F}, x, x);
+}
+
+TEST_CASE("work goes to the caller's stream, and Memory's copies wait for it") {
+  for (const unsigned flags : {cudaStreamDefault, cudaStreamNonBlocking}) {
+    const detail::gpu::Stream stream = detail::gpu::make_stream(flags);
+    Context<Cuda> ctx({}, stream.get());
+    CHECK(ctx.backend().stream() == stream.get());
+    const Tensor<Cuda> x(1, 1000);
+    const Tensor<Cuda> twin(1, 1000);
+    count_up(ctx, x, 3);
+    float first = 0.0F;
+    CHECK(cudaMemcpyAsync(&first, x.data(), sizeof first, cudaMemcpyDeviceToHost, stream.get()) == cudaSuccess);
+    CHECK(cudaStreamSynchronize(stream.get()) == cudaSuccess);
+    CHECK(first == 3.0F);
+
+    count_up(ctx, x, 200);
+    Cuda::Memory::copy(twin.data(), x.data(), 4000);
+    CHECK(ctx.download(twin) == std::vector(1000, 200.0F));
+  }
+}
+
+TEST_CASE("an upload's source is free on return, however large") {
+  Context<Cuda> ctx;
+  const std::vector<float> original = random_values(1'300'001);
+  std::vector<float> source = original;
+  const Tensor<Cuda> x = ctx.upload(source, 1);
+  std::ranges::fill(source, 0.0F);
+  CHECK(ctx.download(x) == original);
+}
+
+TEST_CASE("a tensor outlives its context") {
+  Tensor<Cuda> x;
+  {
+    Context<Cuda> maker;
+    x = maker.tensor(1, 5);
+    count_up(maker, x, 4);
+  }
+  CHECK(Context<Cuda>().download(x) == std::vector(5, 4.0F));
+}
+
+TEST_CASE("another thread makes and copies a state while a step is being recorded") {
+  Context<Cuda> ctx;
+  Context<Cuda> other;
+  const Tensor<Cuda> x = ctx.tensor(1, 5);
+  Recording recording;
+  ctx.replay(recording, [&] {
+    count_up(ctx, x, 2);
+    std::thread([&] {
+      const State<Cuda> state(other, {{1, 8, 0}}, {.capacity = 4});
+      CHECK(State<Cuda>(state).bytes() == state.bytes());
+    }).join();
+  });
+  CHECK(ctx.download(x) == std::vector(5, 2.0F));
+}
+
+TEST_CASE("the device's clock times work that the host has not waited for") {
+  Context<Cuda> ctx;
+  const Tensor<Cuda> x = ctx.tensor(64, 256);
+  const auto seconds = [&](int steps) { return bench::seconds(ctx, [&] { count_up(ctx, x, steps); }); };
+  seconds(1);
+  CHECK(seconds(500) > 5 * std::min({seconds(1), seconds(1), seconds(1)}));
+}
+
+TEST_CASE("running out of memory is an error that the context survives") {
+  Context<Cuda> ctx;
+  check_error<ResourceError>([&] { ctx.tensor(1 << 20, 1 << 20); }, {"out of memory", "4398046511104 bytes"});
+  CHECK(cudaPeekAtLastError() == cudaSuccess);
+  CHECK(ctx.download(ctx.copy(ctx.upload(std::vector{2.0F}, 1))) == std::vector{2.0F});
+}
+
+}  // namespace lamina::test
