@@ -1,0 +1,2 @@
+lamina_cli_models(maya3_models.cpp)
+lamina_cli_commands(SOURCES speak.cpp NEEDS lamina::text lamina::audio)

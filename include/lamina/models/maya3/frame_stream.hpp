@@ -1,0 +1,171 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include <lamina/generate/sampler.hpp>
+#include <lamina/models/maya3/model.hpp>
+#include <lamina/models/maya3/script.hpp>
+
+namespace lamina::maya3 {
+
+struct FrameOptions {
+  Index capacity = 2048;     ///< The most positions: the reference clip, a prompt and its frames.
+  Index codebooks = 0;       ///< The levels of a frame; 0 for all.
+  SamplingOptions sampling;  ///< For the levels above 0.
+};
+
+/// One voice's frames, a step at a time: start(), and then logits(), complete() and advance() for each frame. Only the
+/// logits of level 0 and the finished codes come to the host, and steps are replayed where the backend can.
+/// The context and the model must outlive it.
+template <Backend B, Projection<B> P>
+class FrameStream {
+ public:
+  /// Folds the speaker and runs the reference clip, once for all prompts.
+  FrameStream(Context<B>& ctx, const Maya3<B, P>& model, const Conditioning& voice, const FrameOptions& options = {})
+      : ctx_(ctx),
+        model_(model),
+        audio_token_(voice.audio_token.value_or(config().audio_token)),
+        frame_(checked_levels(options.codebooks)),
+        logits_(config().codebook_size + 1),
+        state_(model.backbone_.make_state(ctx, {.capacity = options.capacity})),
+        depth_(model.depth_.make_frame(ctx)),
+        sampler_(ctx, config().codebook_size, options.sampling),
+        hidden_(ctx.tensor(1, config().backbone.width)),
+        first_logits_(ctx.tensor(1, std::ssize(logits_))),
+        codes_(ctx.template tensor<TokenId>(1, codebooks())),
+        recordings_(codebooks()) {
+    detail::tts::check_conditioning(voice, config());
+    const Tensor<B> speaker = ctx.upload(voice.speaker, config().speaker_width);
+    if (model.anchor_) anchor_ = (*model.anchor_)(ctx, speaker);
+    folded_ = model.depth_.fold_speaker(ctx, speaker);
+    if (!voice.reference_ids.empty()) run_reference(voice);
+    prompt_position_ = state_.position();
+  }
+
+  Index codebooks() const { return std::ssize(frame_); }
+
+  /// Forgets any earlier prompt and its frames, and runs this one.
+  void start(std::span<const TokenId> prompt) {
+    stage_ = Stage::idle;
+    state_.rewind(prompt_position_);
+    keep(run_in_steps(ctx_, model_.backbone_, text_rows(prompt).view(), state_, Outputs::last));
+    stage_ = Stage::open;
+  }
+
+  /// Level 0 of the next frame: a raw logit for each code, and a last one for the end of the audio.
+  std::span<const float> logits() {
+    check_started();
+    ctx_.read(first_logits_, logits_);
+    return logits_;
+  }
+
+  /// The next frame, with its other levels drawn after `first`.
+  std::span<const TokenId> complete(TokenId first) {
+    set_codes({&first, 1});
+    for_each_level([&](Index level, const auto& level_logits) {
+      sampler_.prepare(ctx_);
+      ctx_.replay(recordings_[level], [&] { sampler_.choose(ctx_, codes_.slice_cols(level, 1), level_logits()); });
+    });
+    ctx_.read(codes_, frame_);
+    stage_ = Stage::complete;
+    return frame_;
+  }
+
+  /// Takes `frame` as the next one, and gives the raw logits of its levels above 0, [codebooks - 1, codebook_size].
+  Tensor<B> force(std::span<const TokenId> frame) {
+    if (std::ssize(frame) != codebooks())
+      throw InputError("a frame has ", frame.size(), " codes; expected ", codebooks());
+    set_codes(frame);
+    Tensor<B> all = ctx_.tensor(codebooks() - 1, config().codebook_size);
+    for_each_level(
+        [&](Index level, const auto& level_logits) { ctx_(op::Copy{}, all.slice_rows(level - 1, 1), level_logits()); });
+    stage_ = Stage::complete;
+    return all;
+  }
+
+  /// Feeds the frame to the backbone.
+  void advance() {
+    if (stage_ != Stage::complete) throw InputError("a frame must be completed before the stream advances");
+    Batch<B> batch(ctx_, state_, 1);
+    ctx_.replay(recordings_[0], [&] { keep(model_.backbone_(ctx_, View<B>(model_.audio_in_(ctx_, codes_)), batch)); });
+    batch.advance();
+    stage_ = Stage::open;
+  }
+
+ private:
+  enum class Stage { idle, open, complete };
+
+  const Maya3Config& config() const { return model_.config(); }
+
+  Index checked_levels(Index asked) const {
+    if (asked < 0 || asked > config().codebooks)
+      throw InputError("cannot use ", asked, " codebooks; the model has ", config().codebooks);
+    return asked == 0 ? config().codebooks : asked;
+  }
+
+  void check_started() const {
+    if (stage_ == Stage::idle) throw InputError("a frame stream must start with a prompt");
+  }
+
+  Tensor<B> text_rows(std::span<const TokenId> ids) {
+    Tensor<B> rows = model_.backbone_.embedding()(ctx_, ids);
+    for (Index row = 0; row < rows.rows() && !anchor_.empty(); ++row) {
+      if (ids[row] == audio_token_) ctx_(op::Add{}, rows.slice_rows(row, 1), anchor_);
+    }
+    return rows;
+  }
+
+  /// As one input, so that the weights are read as few times as may be.
+  void run_reference(const Conditioning& voice) {
+    state_.check_room(voice.rows(config()));
+    const Tensor<B> rows = ctx_.tensor(voice.rows(config()), hidden_.cols());
+    const Tensor<B, TokenId> codes = ctx_.upload(voice.reference_codes, config().codebooks);
+    const Index text = std::ssize(voice.reference_ids);
+    ctx_(op::Copy{}, rows.slice_rows(0, text), text_rows(voice.reference_ids));
+    ctx_(op::Copy{}, rows.slice_rows(text, codes.rows()), model_.audio_in_(ctx_, codes.slice_cols(0, codebooks())));
+    ctx_(op::Copy{}, rows.slice_rows(rows.rows() - 1, 1), model_.audio_in_.end_row(ctx_));
+    run_in_steps(ctx_, model_.backbone_, rows.view(), state_, Outputs::none);
+  }
+
+  void keep(View<B> hidden) {
+    ctx_(op::Copy{}, hidden_, hidden);
+    ctx_(op::Copy{}, first_logits_, model_.first_head_(ctx_, hidden));
+  }
+
+  void set_codes(std::span<const TokenId> codes) {
+    check_started();
+    detail::tts::check_codes(codes, config());
+    stage_ = Stage::open;
+    ctx_.write(codes_.slice_cols(0, std::ssize(codes)), codes);
+  }
+
+  /// Calls `visit(level, level_logits)` inside the step of each level above 0; `level_logits()` runs the step.
+  void for_each_level(auto visit) {
+    for (Index level = 1; level < codebooks(); ++level) {
+      Batch<B> batch(ctx_, depth_.cache, model_.depth_.begin_level(depth_, level));
+      visit(level, [&] { return model_.depth_(ctx_, level, hidden_, codes_, folded_, depth_, batch); });
+      batch.advance();
+    }
+  }
+
+  Context<B>& ctx_;
+  const Maya3<B, P>& model_;
+  TokenId audio_token_;
+  std::vector<TokenId> frame_;
+  std::vector<float> logits_;
+  State<B> state_;
+  typename detail::tts::DepthDecoder<B, P>::Frame depth_;
+  Sampler<B> sampler_;
+  Tensor<B> anchor_;
+  Tensor<B> folded_;
+  Tensor<B> hidden_;
+  Tensor<B> first_logits_;
+  Tensor<B, TokenId> codes_;
+  std::vector<Recording> recordings_;  // By level; that of level 0 is the backbone's step.
+  Index prompt_position_ = 0;
+  Stage stage_ = Stage::idle;
+};
+
+}  // namespace lamina::maya3
