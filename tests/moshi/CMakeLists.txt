@@ -1,0 +1,1 @@
+lamina_add_test(moshi UNITY SOURCES convolutions.cpp layers.cpp mimi.cpp moshi.cpp)
