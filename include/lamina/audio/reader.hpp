@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstddef>
 #include <filesystem>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <span>
@@ -42,6 +43,18 @@ class AudioReader {
     position_ += static_cast<Index>(filled);
     if (position_ == 0 && !samples.empty()) throw FileError(name(), ": the audio is empty");
     return static_cast<Index>(filled);
+  }
+
+  /// The next `count` samples, or all that are left.
+  std::vector<float> read_at_most(Index count) {
+    std::vector<float> samples;
+    Index filled = 0;
+    while (filled == std::ssize(samples) && filled < count) {
+      samples.resize(std::min<Index>(count, filled + (1 << 16)));
+      filled += read(std::span(samples).subspan(filled));
+    }
+    samples.resize(filled);
+    return samples;
   }
 
   const std::string& name() const { return source_->name; }
@@ -90,11 +103,7 @@ class AudioReader {
 
 /// A whole file, as mono floats at `rate`.
 inline std::vector<float> read_audio(const std::filesystem::path& path, Index rate) {
-  AudioReader reader(path, rate);
-  std::vector<float> samples;
-  std::vector<float> chunk(1 << 16);
-  while (const Index count = reader.read(chunk)) samples.insert(samples.end(), chunk.begin(), chunk.begin() + count);
-  return samples;
+  return AudioReader(path, rate).read_at_most(std::numeric_limits<Index>::max());
 }
 
 }  // namespace lamina

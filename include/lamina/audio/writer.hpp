@@ -12,9 +12,10 @@
 #include <string>
 #include <utility>
 
-#include <fcntl.h>
 #include <sndfile.h>
+#include <strings.h>
 
+#include <lamina/audio/detail/sound_file.hpp>
 #include <lamina/audio/raw_pcm.hpp>
 #include <lamina/audio/resampler.hpp>
 #include <lamina/checkpoint/output_file.hpp>
@@ -31,8 +32,7 @@ class AudioWriter {
     info.channels = 1;
     info.format = container(path) | SF_FORMAT_PCM_16;
     output_ = std::make_unique<detail::OutputFile>(path);
-    // libsndfile closes the descriptor when it fails, whatever it is told, so it gets its own.
-    file_.reset(sf_open_fd(::fcntl(output_->descriptor(), F_DUPFD_CLOEXEC, 0), SFM_WRITE, &info, SF_TRUE));
+    file_ = detail::open_sound_file(output_->descriptor(), SFM_WRITE, info);
     if (!file_) fail(sf_strerror(nullptr));
     if ((info.format & SF_FORMAT_TYPEMASK) == SF_FORMAT_WAV) limit_ = (Index{1} << 31) - 32;
     sf_command(file_.get(), SFC_UPDATE_HEADER_NOW, nullptr, 0);  // Or a FLAC file of no samples has no header.
@@ -76,11 +76,10 @@ class AudioWriter {
   static_assert(std::endian::native == std::endian::little);
 
   static int container(const std::filesystem::path& path) {
-    std::string extension = path.extension().string();
-    for (char& letter : extension) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter + 32) : letter;
-    if (extension == ".flac") return SF_FORMAT_FLAC;
+    const auto named = [&](const char* extension) { return ::strcasecmp(path.extension().c_str(), extension) == 0; };
+    if (named(".flac")) return SF_FORMAT_FLAC;
     std::error_code ignored;
-    if (extension == ".wav" || std::filesystem::is_character_file(path, ignored)) return SF_FORMAT_WAV;
+    if (named(".wav") || std::filesystem::is_character_file(path, ignored)) return SF_FORMAT_WAV;
     throw InputError(path, ": the name of an audio file to write must end in .wav or .flac");
   }
 
@@ -100,7 +99,7 @@ class AudioWriter {
   std::string name_;
   int descriptor_ = -1;
   std::unique_ptr<detail::OutputFile> output_;
-  std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> file_{nullptr, sf_close};
+  detail::SoundFile file_;
   Index position_ = 0;
   Index limit_ = INT64_MAX;
   bool closed_ = false;

@@ -4,9 +4,9 @@
 #include <array>
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <cstdlib>
 #include <filesystem>
-#include <memory>
 #include <span>
 #include <sstream>
 #include <string>
@@ -18,6 +18,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <lamina/audio/detail/sound_file.hpp>
 #include <lamina/audio/detail/source.hpp>
 
 namespace lamina::detail {
@@ -30,8 +31,7 @@ class FileSource : public AudioSource {
     struct stat status{};
     if (descriptor_.get() < 0 || ::fstat(descriptor_.get(), &status) != 0) fail("cannot open: ", system_message());
     if (S_ISDIR(status.st_mode)) fail("it is a folder, not an audio file");
-    // libsndfile closes the descriptor when it fails, whatever it is told, so it gets its own.
-    file_.reset(sf_open_fd(::fcntl(descriptor_.get(), F_DUPFD_CLOEXEC, 0), SFM_READ, &info_, SF_TRUE));
+    file_ = open_sound_file(descriptor_.get(), SFM_READ, info_);
     if (!file_) {
       const std::string reason = sf_error(nullptr) == SF_ERR_UNRECOGNISED_FORMAT ? "" : sf_strerror(nullptr);
       if (!reason.empty()) fail("damaged or cut off: ", reason);
@@ -39,7 +39,11 @@ class FileSource : public AudioSource {
     }
     check_log();
     rate = info_.samplerate;
-    if (states_its_length()) length = info_.frames;
+    if (info_.frames == 0) {
+      read_on_past_header();
+    } else if (states_its_length()) {
+      length = info_.frames;
+    }
     frames_.resize(block * info_.channels);
   }
 
@@ -97,6 +101,24 @@ class FileSource : public AudioSource {
     }
   }
 
+  /// Some programs that stream a WAV leave its size at 0. What follows such a header is read as raw samples.
+  void read_on_past_header() {
+    const int container = info_.format & SF_FORMAT_TYPEMASK;
+    if (container != SF_FORMAT_WAV && container != SF_FORMAT_WAVEX) return;
+    sf_count_t start = ::lseek(descriptor_.get(), 0, SEEK_CUR);
+    std::uint32_t stated = 0;  // The bytes that the header answers for, which may be tags after no samples.
+    if (::pread(descriptor_.get(), &stated, 4, 4) == 4 && stated > start && !is_placeholder(stated)) return;
+    SF_INFO raw{0, info_.samplerate, info_.channels,
+                SF_FORMAT_RAW | SF_ENDIAN_LITTLE | (info_.format & SF_FORMAT_SUBMASK)};
+    ::lseek(descriptor_.get(), 0, SEEK_SET);
+    SoundFile rest = open_sound_file(descriptor_.get(), SFM_READ, raw);
+    if (!rest) return;
+    file_ = std::move(rest);
+    if (start < 0) return;  // A pipe is at the samples already.
+    sf_command(file_.get(), SFC_SET_RAW_START_OFFSET, &start, sizeof(start));
+    sf_seek(file_.get(), 0, SEEK_SET);
+  }
+
   bool states_its_length() const {
     if (info_.frames == SF_COUNT_MAX) return false;
     if (!info_.seekable) return info_.frames < 0x7F000000 / 8 / info_.channels;  // More comes from a placeholder.
@@ -111,7 +133,7 @@ class FileSource : public AudioSource {
 
   FileDescriptor descriptor_;
   SF_INFO info_{};
-  std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> file_{nullptr, sf_close};
+  SoundFile file_;
   std::vector<float> frames_;
   Index position_ = 0;
 };

@@ -1,0 +1,96 @@
+#include <array>
+#include <csignal>
+#include <cstdint>
+
+#include <sys/resource.h>
+
+#include <lamina/audio/reader.hpp>
+#include <lamina/audio/writer.hpp>
+
+#include "audio_files.hpp"
+#include "support/errors.hpp"
+#include "support/files.hpp"
+#include "support/numbers.hpp"
+
+namespace lamina::test {
+namespace {
+
+constexpr std::array kSamples{0.0F, 0.25F, -0.25F, 1.0F, -1.0F, 7.0F, -INFINITY, 2e-5F};
+constexpr std::array<std::int16_t, 8> kRounded{0, 8192, -8192, 32767, -32767, 32767, -32767, 1};
+
+Index entries_in(const TempFolder& folder) {
+  return std::distance(std::filesystem::directory_iterator(folder.path()), {});
+}
+
+TEST_CASE("files hold the samples clamped, scaled and rounded") {
+  const TempFolder folder;
+  for (const auto& [name, magic] : {std::pair{"a.wav", "RIFF"}, {"a.FLAC", "fLaC"}}) {
+    AudioWriter writer(folder / name, 24000);
+    std::vector<float> expected;
+    for (int chunk = 0; chunk < 2000; ++chunk) {
+      writer.write(kSamples);
+      for (const std::int16_t sample : kRounded) expected.push_back(static_cast<float>(sample) / 32768);
+    }
+    CHECK(!exists(folder / name));
+    writer.finish();
+    CHECK(read_file(folder / name).starts_with(magic));
+    CHECK(read_audio(folder / name, 24000) == expected);
+    check_error<InputError>([&] { writer.write(kSamples); }, {name, "finished"});
+    write_audio(folder / name, {}, 24000);
+    CHECK(read_file(folder / name).starts_with(magic));
+  }
+}
+
+TEST_CASE("raw samples reach the descriptor at once") {
+  std::array<int, 2> ends{};
+  REQUIRE(::pipe2(ends.data(), O_NONBLOCK) == 0);
+  const detail::FileDescriptor reading(ends[0]);
+  const detail::FileDescriptor writing(ends[1]);
+  AudioWriter writer(RawPcm{writing.get()});
+  writer.write(kSamples);
+  std::array<std::int16_t, 8> received{};
+  CHECK(::read(reading.get(), received.data(), sizeof(received)) == 16);
+  CHECK(received == kRounded);
+  check_error<FileError>([&] { AudioWriter(RawPcm{reading.get(), "the pipe"}).write(kSamples); }, {"the pipe"});
+}
+
+TEST_CASE("a failure leaves no file and harms no old one") {
+  const TempFolder folder;
+  write_file(folder / "old.wav", "old");
+  check_error<InputError>([&] { write_audio(folder / "old.wav", std::array{0.0F, NAN}, 24000); }, {"sample 1 is NaN"});
+  check_error<InputError>([&] { write_audio(folder / "a.mp3", kSamples, 24000); }, {"a.mp3", ".wav or .flac"});
+  check_error<InputError>([&] { write_audio(folder / "a.wav", kSamples, -1); }, {"sample rate"});
+  check_error<FileError>([&] { write_audio(folder / "absent/a.wav", kSamples, 24000); }, {"absent/a.wav"});
+  CHECK(read_file(folder / "old.wav") == "old");
+  CHECK(entries_in(folder) == 1);
+}
+
+TEST_CASE("a file that outgrows its room is an error, even in its last bytes") {
+  const TempFolder folder;
+  const std::vector<float> noise = random_values(20000);
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  rlimit usual{};
+  REQUIRE(::getrlimit(RLIMIT_FSIZE, &usual) == 0);
+  for (const char* name : {"a.wav", "a.flac"}) {
+    write_audio(folder / name, noise, 24000);
+    const auto size = file_size(folder / name);
+    remove(folder / name);
+    for (const rlim_t room : {size / 2, size - 1}) {
+      const rlimit tight{room, usual.rlim_max};
+      ::setrlimit(RLIMIT_FSIZE, &tight);
+      std::string message;
+      try {
+        write_audio(folder / name, noise, 24000);
+      } catch (const FileError& error) {
+        message = error.what();
+      }
+      ::setrlimit(RLIMIT_FSIZE, &usual);
+      CHECK_MESSAGE(message.find("too large") != std::string::npos, message);
+      CHECK(entries_in(folder) == 0);
+    }
+  }
+  std::signal(SIGXFSZ, handler);
+}
+
+}  // namespace
+}  // namespace lamina::test
