@@ -1,0 +1,5 @@
+lamina_add_test(speechllm UNITY SOURCES composition.cpp encoder.cpp)
+if(TARGET lamina::text)
+  target_sources(test_speechllm PRIVATE prompt.cpp)
+  target_link_libraries(test_speechllm PRIVATE lamina::text)
+endif()
