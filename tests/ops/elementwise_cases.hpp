@@ -104,7 +104,7 @@ TEST_CASE("norms") {
     const auto sum = rig.random(rows, cols);
     rig.ctx(op::RmsNorm{1e-3F}, heads, heads, weight);
     rig.ctx(op::AddRmsNorm{1e-3F}, rig.random(rows, cols), sum, x, weight);
-    rig.ctx(op::LayerNorm{1e-2F}, rig.random(rows, cols), x, weight, decltype(bias)());
+    rig.ctx(op::LayerNorm{1e-2F}, rig.random(rows, cols), x, weight, bias.slice_rows(0, 0));
     rig.ctx(op::InstanceNorm{1e-2F}, rig.random(rows, cols), x, weight, bias);
     rig.ctx(op::LayerNorm{1e-2F}, x, x, weight, bias);
   });
