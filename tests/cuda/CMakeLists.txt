@@ -3,6 +3,10 @@ if(TARGET lamina::cuda)
   lamina_add_test(cuda SOURCES cuda.cpp gpu_main.cpp LIBRARIES lamina::cuda)
   # The oracle is Eigen code, which must stay plain host code under nvcc.
   target_compile_definitions(test_cuda PRIVATE EIGEN_NO_CUDA EIGEN_DONT_VECTORIZE)
+  # scripts/gpu-check wants this benchmark on machines without Google Benchmark, which the others need.
+  if(NOT TARGET bench_cuda)
+    add_subdirectory("${PROJECT_SOURCE_DIR}/benchmarks/cuda" benchmark)
+  endif()
 elseif(TARGET lamina_cuda_emulated)
   lamina_add_test(cuda SOURCES cuda.cpp LIBRARIES lamina_cuda_emulated)
   add_test(NAME cuda_reversed COMMAND test_cuda)

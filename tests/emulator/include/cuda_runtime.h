@@ -17,6 +17,10 @@
 #define __launch_bounds__(...)
 #define __grid_constant__
 
+// Forced inlining only slows the compiler here.
+#undef __forceinline__
+#define __forceinline__ inline
+
 #include "emulator/atomics.hpp"
 #include "emulator/collectives.hpp"
 #include "emulator/intrinsics.hpp"

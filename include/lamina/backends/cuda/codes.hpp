@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -105,8 +104,8 @@ class CodePacker {
   }
 
  private:
-  /// One word of each output of a CodeTile.
-  using Lanes = std::array<std::uint32_t, CodeTile::kOutputs>;
+  /// One word of each output of a CodeTile. nvcc garbles the size of a std::array here.
+  using Lanes = std::uint32_t[CodeTile::kOutputs];
 
   void find_groups() {
     shape_.scales_per_cell = 1;
@@ -121,18 +120,19 @@ class CodePacker {
   /// The inverse of code_quad, for one column of a block.
   template <int Bits>
   static void place(Lanes* words, int column, const std::uint8_t* from) {
-    std::array<std::uint8_t, CodeTile::kOutputs> codes;  // A copy cannot alias the words, so the loops vectorise.
-    std::memcpy(codes.data(), from, codes.size());
+    std::uint8_t codes[CodeTile::kOutputs];  // A copy cannot alias the words, so the loops vectorise.
+    std::memcpy(codes, from, sizeof codes);
     constexpr int low_bits = Bits == 3 ? 2 : Bits;
     constexpr int quads_per_word = 8 / low_bits;
     const int quad = column / 4;
     const int byte = column % 4 * 8;
     const int shift = byte + quad % quads_per_word * low_bits;
-    for (std::size_t out = 0; out < codes.size(); ++out) {
-      words[quad / quads_per_word][out] |= ((codes[out] ^ kCodeOffset<Bits>)&((1U << low_bits) - 1)) << shift;
+    for (std::size_t out = 0; out < sizeof codes; ++out) {
+      const unsigned code = codes[out] ^ kCodeOffset<Bits>;
+      words[quad / quads_per_word][out] |= code % (1U << low_bits) << shift;
     }
     if constexpr (Bits == 3) {
-      for (std::size_t out = 0; out < codes.size(); ++out) words[2][out] |= (codes[out] >> 2 & 1U) << (byte + quad);
+      for (std::size_t out = 0; out < sizeof codes; ++out) words[2][out] |= (codes[out] >> 2 & 1U) << (byte + quad);
     }
   }
 
@@ -140,7 +140,7 @@ class CodePacker {
   void pack(const CodeTile& source) {
     const Index outputs = std::min(CodeTile::kOutputs, tiles_ * kWarp - source.first_output);
     for (Index step = 0; step < shape_.steps; ++step) {
-      std::array<Lanes, Codes::kBlocks * Bits> words{};
+      Lanes words[Codes::kBlocks * Bits] = {};
       for (int column = 0; column < Codes::kStep; ++column) {
         const Index col = plan_.source_col[step * Codes::kStep + column];
         if (col == GroupPlan::kPadding) continue;

@@ -31,7 +31,7 @@ void for_each(Queue& queue, Index rows, Index cols, const Body& body) {
   queue.launch(for_each_kernel<Body>, grid, {across, down}, rows, cols, body);
 }
 
-/// y = formula(the three inputs), N columns at once. An absent input counts as zeros.
+/// y = formula(the three inputs), N columns at once.
 template <class Formula, int N>
 struct Map {
   Formula formula;

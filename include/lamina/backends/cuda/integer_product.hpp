@@ -125,11 +125,15 @@ class CellInFlight {
 template <int Bits, int Count>
 inline constexpr int kIntegerDepth = Count == 1 && Bits <= 4 ? 2 : 1;
 
+/// The blocks that a multiprocessor should hold. Before sm_90, 4 bits with one scale a cell need a few registers more.
+template <int Bits, int Count, int HalfScales>
+inline constexpr int kIntegerBlocks = Count == 1 && (kArchitecture >= 900 || Bits != 4 || HalfScales != 1) ? 2 : 1;
+
 /// A block multiplies Count rows with one tile. A lane has one output, so sums need no shuffles. The warps share out
 /// the steps, and each converts just the input of its own, so they meet only at the end.
 /// HalfScales, unless 0, is the matrices' half_scales_per_cell.
 template <int Bits, int Count, class Step, int HalfScales>
-__global__ void __launch_bounds__(kIntegerWarps* kWarp, Count == 1 ? 2 : 1)
+__global__ void __launch_bounds__(kIntegerWarps* kWarp, kIntegerBlocks<Bits, Count, HalfScales>)
     integer_product_kernel(const __grid_constant__ ProductJob<Codes, Count> job) {
   constexpr int kDepth = kIntegerDepth<Bits, Count>;
   __shared__ Step inputs[kIntegerWarps][kDepth][Count];

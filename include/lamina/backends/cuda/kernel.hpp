@@ -18,6 +18,12 @@
 // What all kernels share. Each kernel is a template, since a plain __global__ function cannot be defined in a header.
 namespace lamina::detail::gpu {
 
+#ifdef __CUDA_ARCH__
+constexpr int kArchitecture = __CUDA_ARCH__;
+#else
+constexpr int kArchitecture = 0;
+#endif
+
 inline constexpr int kWarp = 32;
 inline constexpr unsigned kAllLanes = ~0U;
 

@@ -37,7 +37,7 @@ class Matrix {
     const CodePacker packed(weights, threads);
     block_ = std::make_shared<DeviceTensor<std::byte>>(1, std::ssize(packed.bytes()));
     codes_ = packed.at(block_->data());
-    Staging(packed.bytes().size()).send(block_->data(), packed.bytes(), cudaStreamLegacy);
+    Staging(block_->size()).send(block_->data(), packed.bytes(), cudaStreamLegacy);
     finish(cudaStreamLegacy);
   }
 

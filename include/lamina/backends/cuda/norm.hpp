@@ -20,7 +20,7 @@ struct NormJob {
 
 /// A block for each run. A thread keeps its first N values in registers, and reads any others again.
 template <int N>
-__global__ void __launch_bounds__(1024) norm_kernel(NormJob job) {
+__global__ void __launch_bounds__(1024, 1) norm_kernel(NormJob job) {
   using Values = Pack<float, N>;
   const Index row = block_index() / job.runs;
   const Index offset = block_index() % job.runs * job.width;

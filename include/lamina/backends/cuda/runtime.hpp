@@ -94,9 +94,10 @@ using Input = DeviceView<const float>;
 /// Pinned memory in parts, so that the host fills one while the device reads another.
 class Staging {
  public:
-  static constexpr std::size_t kMostBytes = std::size_t{2} << 20;
+  static constexpr Index kMostBytes = Index{2} << 20;
 
-  explicit Staging(std::size_t bytes = kMostBytes) : part_bytes_(std::min(bytes, kMostBytes) / kParts + 1) {
+  explicit Staging(Index bytes = kMostBytes)
+      : part_bytes_(round_up(std::clamp<Index>(bytes, 1, kMostBytes), 4096) / kParts) {
     void* pinned = nullptr;
     check(cudaMallocHost(&pinned, kParts * part_bytes_), "pin ", kParts * part_bytes_, " bytes of host memory");
     pinned_.reset(static_cast<std::byte*>(pinned));
