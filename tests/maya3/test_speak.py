@@ -45,7 +45,8 @@ def write_wav(path, samples, rate=24000):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_the_same_seed_gives_the_same_bytes_streamed_or_not(release, tmp_path, backend):
-    flags = ["--text", "Hi", "--voice", "clone", "--codec", release.parent / "codec"]
+    # The context leaves room for 8 frames, as the emulator is slow.
+    flags = ["--text", "Hi", "--voice", "clone", "--codec", release.parent / "codec", "--context", 38]
     done = lamina("speak", release, *flags, "--seed", 1, "-o", tmp_path / "a.wav", backend=backend)
     assert done.stdout == b""
     assert re.search(r"time to first audio [\d.]+ s; real-time factor [\d.]+", done.err)
@@ -71,10 +72,8 @@ def test_greedy_speech_is_the_codec_on_the_codes_of_its_prompt(release, copy, tm
         "prompt_ids": span("en", TEXT[1]),
     }
     codes = forward(copy, inputs, tmp_path, "--greedy", len(got) // FRAME, "--precision", "exact")["greedy_codes"]
-    audio = forward(release.parent / "codec", {"codes": codes.T.copy()}, tmp_path, "--precision", "exact")[
-        "decoded_waveform"
-    ]
-    np.testing.assert_allclose(got, np.clip(audio, -1, 1) * 32767, rtol=0, atol=2)
+    decoded = forward(release.parent / "codec", {"codes": codes.T.copy()}, tmp_path, "--precision", "exact")
+    np.testing.assert_allclose(got, np.clip(decoded["decoded_waveform"], -1, 1) * 32767, rtol=0, atol=2)
 
 
 def test_each_voice_language_and_option_matters(release):
@@ -89,8 +88,8 @@ def test_each_voice_language_and_option_matters(release):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_text_comes_from_a_flag_a_file_or_standard_input(release, tmp_path, encoding):
-    expected = pcm(release, "--text", "एक\nदो।", "--language", "hi")
-    saved = "एक\r\nदो।\r\n".encode(encoding)
+    expected = pcm(release, "--text", "एक\nदो तीन।", "--language", "hi")
+    saved = "एक \r\nदो\u00a0तीन।\r\n".encode(encoding)
     (tmp_path / "text.txt").write_bytes(saved)
     assert pcm(release, "--text-file", tmp_path / "text.txt") == pcm(release, stdin=saved) == expected
 
@@ -146,10 +145,8 @@ def test_codes_in_any_dtype_order_and_version(release, copy):
 def test_a_reference_clip_is_its_codes_from_the_encoder(release, copy, tmp_path):
     samples = np.random.default_rng(2).integers(-9000, 9000, 4 * FRAME)
     clip = ["--reference", write_wav(tmp_path / "clip.wav", samples), "--reference-text", TRANSCRIPT]
-    codes = forward(release.parent / "codec", {"waveform": (samples / 32768).astype(np.float32)}, tmp_path)[
-        "encoded_codes"
-    ]
-    np.save(copy / "voices/codes.npy", codes)
+    encoded = forward(release.parent / "codec", {"waveform": (samples / 32768).astype(np.float32)}, tmp_path)
+    np.save(copy / "voices/codes.npy", encoded["encoded_codes"])
     assert pcm(release, *TEXT, *clip) == pcm(copy, *TEXT, "--voice", "Clip")
     speaker = ["--speaker", release / "voices/speaker.npy"]
     assert pcm(release, *TEXT, *clip, *speaker) == pcm(copy, *TEXT, "--voice", "Clone")
@@ -176,6 +173,7 @@ def test_list_voices(release, copy):
         (["--text", "a <|audio|>"], ["control token <|audio|>"]),
         (["--text", "<|endoftext|>"], ["control token <|endoftext|>"]),
         (["--text-file", "latin1.txt"], ["latin1.txt", "UTF-8", "offset 3"]),
+        (["--text", "\x1b[1mbold"], ["control character 27"]),
         (["--text-file", "absent.txt"], ["absent.txt"]),
         (["--text-file", "."], ["folder"]),
         ([*TEXT, "--voice", "Bob"], ["unknown voice", "Bob", "Ahana, Nakul"]),

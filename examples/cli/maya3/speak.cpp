@@ -19,10 +19,20 @@
 namespace lamina::cli {
 namespace {
 
-/// The same text whichever editor saved it: UTF-8, with no byte-order mark and with plain line ends.
-std::string as_typed(std::string_view content) {
-  const std::string text = text::detail::replace_all(detail::decode_text(content), "\xEF\xBB\xBF", "");
-  return text::detail::replace_all(text::detail::replace_all(text, "\r\n", "\n"), "\r", "\n");
+/// The same text whichever editor saved it: UTF-8 with no byte-order mark, plain spaces, and plain, bare line ends.
+std::string as_typed(std::string_view content, std::string_view what) {
+  using text::detail::replace_all;
+  const std::string decoded = detail::decode_text(content);
+  text::detail::require_utf8(decoded, what);
+  std::string typed;
+  for (const char byte : replace_all(replace_all(replace_all(decoded, "\uFEFF", ""), "\u00A0", " "), "\r\n", "\n")) {
+    const auto code = static_cast<unsigned char>(byte);
+    if (code < ' ' && !detail::tts::is_space(code))
+      throw InputError(what, " is not plain text: it contains the control character ", int{code});
+    if (byte == '\r' || byte == '\n') typed.erase(typed.find_last_not_of(" \t") + 1);
+    typed += byte == '\r' ? '\n' : byte;
+  }
+  return typed;
 }
 
 /// Not mapped, so that it may be a pipe.
@@ -80,9 +90,8 @@ class Speak : public Command {
   }
 
   std::string given_text() const {
-    std::string given = as_typed(text_ ? *text_ : text_file_ ? read_text_file(*text_file_) : read_standard_input());
-    text::detail::require_utf8(given, text_file_.value_or("the text"));
-    return given;
+    if (text_file_) return as_typed(read_text_file(*text_file_), *text_file_);
+    return as_typed(text_ ? *text_ : read_standard_input(), "the text");
   }
 
   /// The codes of --reference are one stand-in frame, until the codec is there to make them.
@@ -90,7 +99,8 @@ class Speak : public Command {
     if (voice_) return maya3::Voices(folder).load(*voice_, config);
     maya3::Voice voice;
     if (reference_)
-      voice.clip = {as_typed(*reference_text_), reference_language_, std::vector<TokenId>(config.codebooks)};
+      voice.clip = {as_typed(*reference_text_, "the reference transcript"), reference_language_,
+                    std::vector<TokenId>(config.codebooks)};
     if (!speaker_) return voice;
     voice.speaker = maya3::read_speaker(*speaker_, config);
     const double length =
