@@ -6,6 +6,7 @@
 
 #include <sys/resource.h>
 
+#include <lamina/bench/cost.hpp>
 #include <lamina/checkpoint/checkpoint.hpp>
 
 #include "family.hpp"
@@ -25,15 +26,7 @@ double peak_bytes() {
 }
 
 double loaded_bytes(const BindReport::Binding& binding, WeightFormat format) {
-  const TensorInfo& info = binding.info;
-  const bool dense_matrix =
-      info.shape.size() >= 2 && detail::is_weight_type(info.dtype) && !binding.key.ends_with(".scales");
-  if (!dense_matrix || format == WeightFormat::stored) return static_cast<double>(info.bytes());
-  return static_cast<double>(info.size()) *
-         (format == WeightFormat::bf16   ? 16
-          : format == WeightFormat::int8 ? 8.5
-                                         : 4.5) /
-         8;
+  return bench::cost_of(binding, format).bytes;
 }
 
 namespace {

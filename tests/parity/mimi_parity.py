@@ -73,7 +73,7 @@ def test_codes_and_waveform(make, tmp_path):
         ("mimi", "--set upsampling_ratios=[3,2,5] num_residual_layers=3 num_filters=5 hidden_size=30 "
          "num_attention_heads=3 num_semantic_quantizers=2 kernel_size=4"),
         ("mimi", "--dtype bfloat16 --frames 40 --set codebook_dim=32 num_quantizers=3 sliding_window=1 compress=3"),
-        ("moshi", "--seed 1 --set num_codebooks=3 hidden_size=36 num_attention_heads=3 depth_decoder_config.ffn_dim=50"),
+        ("moshi", "--set num_codebooks=3 hidden_size=36 num_attention_heads=3 depth_decoder_config.ffn_dim=50"),
         ("moshi", "--seed 2 --dtype bfloat16 --frames 40 --set num_codebooks=10 sliding_window=2"),
         ("moshi", "--seed 3 --set num_codebooks=1"),
     ],

@@ -1,6 +1,7 @@
 #include <lamina/backends/cpu.hpp>
 #include <lamina/models/qwen3.hpp>
 #include <lamina/models/speechllm.hpp>
+#include <lamina/models/wav2vec2.hpp>
 
 #include "support/errors.hpp"
 #include "support/files.hpp"
@@ -31,6 +32,8 @@ class FrameProjector {
   Index hop_;
   Linear<B> linear_;
 };
+
+static_assert(SpeechEncoder<Wav2Vec2<Cpu>, Cpu>);
 
 TEST_CASE("another encoder goes in front of another decoder") {
   using Model = SpeechLlm<Cpu, FrameProjector<Cpu>, Qwen3<Cpu>>;

@@ -7,7 +7,7 @@ import string
 import numpy as np
 import pytest
 from program import BACKENDS, CASES, copy_case, edit_json, forward, hollow, lamina, refused
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
 from speech_files import edited_case, noise, normalized, pcm, write_wav
 
 CASE = CASES / "speechllm"
@@ -177,6 +177,25 @@ def test_the_merged_layout(tmp_path):
         return merged
 
     got = forward(edited_case("speechllm", tmp_path, merge), CASE / "inputs.safetensors", tmp_path, *EXACT)
+    np.testing.assert_allclose(got["logits"], load_file(CASE / "expected.safetensors")["logits"], rtol=0, atol=2e-4)
+
+
+def test_an_adapter_over_the_base_weights(tmp_path):
+    pairs = {}
+
+    def split(tensors):
+        plain = {key.replace(WRAPPED, "llm_model.").replace(".base_layer", ""): tensors[key] for key in tensors}
+        pairs.update(
+            {"base_model.model." + key.replace(".default", ""): plain[key] for key in plain if ".lora_" in key}
+        )
+        return {key: value for key, value in plain.items() if ".lora_" not in key}
+
+    folder, adapter = edited_case("speechllm", tmp_path, split), tmp_path / "adapter"
+    edit_json(folder / "config.json", drop=["lora_config"])
+    adapter.mkdir()
+    save_file(pairs, adapter / "adapter_model.safetensors")
+    (adapter / "adapter_config.json").write_text('{"r": 4, "lora_alpha": 8}')
+    got = forward(folder, CASE / "inputs.safetensors", tmp_path, "--adapter", adapter, *EXACT)
     np.testing.assert_allclose(got["logits"], load_file(CASE / "expected.safetensors")["logits"], rtol=0, atol=2e-4)
 
 

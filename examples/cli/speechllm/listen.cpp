@@ -1,9 +1,9 @@
 // `listen`: audio in, a transcript or a description out.
 #include <algorithm>
+#include <cctype>
 #include <functional>
 #include <sstream>
 
-#include <strings.h>
 #include <unistd.h>
 
 #include <lamina/audio/reader.hpp>
@@ -18,7 +18,7 @@ namespace {
 using Record = nlohmann::ordered_json;
 
 bool same_name(std::string_view a, std::string_view b) {
-  return a.size() == b.size() && ::strncasecmp(a.data(), b.data(), a.size()) == 0;
+  return std::ranges::equal(a, b, [](unsigned char x, unsigned char y) { return std::tolower(x) == std::tolower(y); });
 }
 
 /// The names in a list with commas, spelled as the model knows them.

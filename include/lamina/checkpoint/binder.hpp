@@ -36,8 +36,10 @@ class Binder {
   Binder(const WeightSource& source, const LoadOptions& options)
       : source_(source), options_(options), aliases_(source.aliases) {}
 
-  /// The second pass, which reads what the first has bound.
-  Binder(const WeightSource& source, const LoadOptions& options, const BindReport& plan) : Binder(source, options) {
+  /// The second pass, which reads what the first has bound, and keeps all of it in `exported` if there is one.
+  Binder(const WeightSource& source, const LoadOptions& options, const BindReport& plan, TensorMap* exported)
+      : Binder(source, options) {
+    exported_ = exported;
     threads_.emplace(options.threads);
     for (const auto& binding : plan.bound) total_bytes_ += binding.info.bytes();
   }
@@ -100,8 +102,23 @@ class Binder {
       done_bytes_ += info.bytes();
     }
     const auto stored = source_.tensors.find(key);
-    return stored != source_.tensors.end() ? stored->second
-                                           : invent(source_.invention->seed, key, info, spec, threads());
+    StoredTensor tensor =
+        stored != source_.tensors.end() ? stored->second : invent(source_.invention->seed, key, info, spec, threads());
+    if (exported_ != nullptr) exported_->emplace(renamed_.contains(key) ? renamed_.at(key) : key, tensor);
+    return tensor;
+  }
+
+  /// In an export, a module's merged weight stands for its base and its pair, and the module is unwrapped.
+  void note_merged(const std::string& key, const StoredTensor& merged) {
+    if (exported_ == nullptr) return;
+    std::string module = key.substr(0, key.rfind('.') + 1);
+    if (module.ends_with(".base_layer.")) module.resize(module.size() - std::string_view("base_layer.").size());
+    for (const char* part : {"base_layer.weight", "lora_A.default.weight", "lora_B.default.weight"})
+      exported_->erase(module + part);
+    (*exported_)[module + "weight"] = merged;
+    if (const auto bias = source_.tensors.find(module + "base_layer.bias"); bias != source_.tensors.end()) {
+      renamed_.emplace(bias->first, module + "bias");
+    }
   }
 
   void finish_progress() const {
@@ -147,6 +164,8 @@ class Binder {
   const LoadOptions& options_;
   StringMap aliases_;
   std::optional<ThreadPool> threads_;
+  TensorMap* exported_ = nullptr;
+  StringMap renamed_;
   BindReport report_;
   std::set<std::string> used_;
   std::set<std::string> harmless_;

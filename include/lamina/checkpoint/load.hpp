@@ -41,6 +41,19 @@ BindReport first_pass(const WeightSource& source, const Config& config, const Lo
   return binder.report();
 }
 
+template <class Model, class Config>
+Model build(const WeightSource& source, const Config& config, const LoadOptions& options,
+            TensorMap* exported = nullptr) {
+  const WeightSource whole = with_adapter(source, options);
+  BindReport plan = first_pass<Model>(whole, config, options);
+  if (options.allow_unused) plan.unused.clear();
+  if (!plan.ok()) throw BindError(whole.origin, std::move(plan));
+  Binder binder(whole, options, plan, exported);
+  Model model(AnyScope{binder}, config);
+  binder.finish_progress();
+  return model;
+}
+
 }  // namespace detail
 
 /// A model or a layer: something constructed from a Scope and a config or options.
@@ -76,14 +89,7 @@ std::vector<BindReport::Binding> dry_run(const Config& config, const RandomForma
 template <class Model, class Config>
   requires Loadable<Model, Config>
 Model load(const WeightSource& source, const Config& config, const LoadOptions& options = {}) {
-  const WeightSource whole = detail::with_adapter(source, options);
-  BindReport plan = detail::first_pass<Model>(whole, config, options);
-  if (options.allow_unused) plan.unused.clear();
-  if (!plan.ok()) throw BindError(whole.origin, std::move(plan));
-  detail::Binder binder(whole, options, plan);
-  Model model(detail::AnyScope{binder}, config);
-  binder.finish_progress();
-  return model;
+  return detail::build<Model>(source, config, options);
 }
 
 /// Loads a Hugging Face folder as it is.

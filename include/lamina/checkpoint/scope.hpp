@@ -120,7 +120,7 @@ class Scope {
   /// For a layer inside a wrapper that has the same prefix, and reports the output itself.
   Scope unnamed() const { return with(&Scope::unnamed_, true); }
 
-  /// matrix() under the result passes the stored tensor through `edit` first.
+  /// matrix() under the result passes the stored tensor through `edit` first, to merge a LoRA pair into it.
   Scope edited(Edit edit) const { return with(&Scope::edit_, std::make_shared<const Edit>(std::move(edit))); }
 
   /// The LoRA pairs under the result follow `config`, whose patterns match module names from here on.
@@ -155,7 +155,11 @@ class Scope {
 
   Matrix shared(const WeightRef& weight, WeightFormat format) const {
     if (!binder_->reading()) return {};
-    if (edit_) return pack((*edit_)(weight.read(), binder_->threads()), weight.key(), format);
+    if (edit_) {
+      const StoredTensor edited = (*edit_)(weight.read(), binder_->threads());
+      binder_->note_merged(weight.key(), edited);
+      return pack(edited, weight.key(), format);
+    }
     std::any& kept = binder_->shared_matrix(weight.key(), format);
     if (!kept.has_value()) kept = pack(weight.read(), weight.key(), format);
     return std::any_cast<Matrix>(kept);

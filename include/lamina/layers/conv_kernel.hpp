@@ -92,7 +92,7 @@ class ConvKernel {
   /// A row of y for each window of each signal.
   void operator()(Context<B>& ctx, MutableView<B> y, std::span<const ConvSignal<B>> signals) const {
     // Short signals share a product, and so one reading of the weights.
-    const bool shared = signals.size() > 1 && shape_.groups == 1 && y.size() > 0 && y.rows() <= kGatheredRows;
+    const bool shared = signals.size() > 1 && shape_.groups == 1 && !y.empty() && y.rows() <= kGatheredRows;
     const Tensor<B> gathered = ctx.tensor(shared ? y.rows() : 0, shape_.taps * shape_.in);
     Index row = 0;
     for (const ConvSignal<B>& signal : signals) {

@@ -36,9 +36,7 @@ struct FeatureExtractorOptions {
 
   /// The fewest samples that give `frames`, 1 or more.
   Index samples_for(Index frames) const {
-    for (auto stage = stages.rbegin(); stage != stages.rend(); ++stage) {
-      frames = (frames - 1) * stage->stride + stage->kernel;
-    }
+    for (std::size_t at = stages.size(); at-- > 0;) frames = (frames - 1) * stages[at].stride + stages[at].kernel;
     return frames;
   }
 

@@ -25,7 +25,7 @@ void multiply_codes(Cpu& cpu, const Products& products) {
   const Matrix& matrix = *products.each[0].weights;
   const GroupPlan& plan = matrix.codes()->plan();
   const auto wide = [](const Product<Cpu>& product) { return product.weights->codes()->bits() == 8; };
-  const bool bounded_pairs = WideDot::kBoundedPairs && std::ranges::any_of(products.each, wide);
+  [[maybe_unused]] const bool bounded_pairs = WideDot::kBoundedPairs && std::ranges::any_of(products.each, wide);
   const bool few = bytes && x.rows() <= 8;
   const Index slab = std::min(slab_rows(x.cols()), x.rows());
   const Index width = bytes ? plan.blocks() | 1 : plan.blocks() * kBlock + 16;  // Off the cache's period.

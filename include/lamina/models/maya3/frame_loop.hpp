@@ -29,7 +29,7 @@ struct SpeechOptions {
   void check() const {
     SamplingOptions{temperature, top_k, top_p}.check();
     SamplingOptions{depth_temperature, depth_top_k}.check();
-    if (!(repetition_penalty >= 0.0F && std::isfinite(repetition_penalty)))
+    if (repetition_penalty < 0.0F || !std::isfinite(repetition_penalty))
       throw InputError("repetition_penalty is ", repetition_penalty, "; expected 0 or more");
   }
 };

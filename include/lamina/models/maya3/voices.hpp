@@ -126,7 +126,7 @@ class Voices {
     const Index frames = tensor.shape()[1];
     std::vector<TokenId> codes(tensor.size());
     for (Index at = 0; const double code : to_doubles(tensor)) {
-      if (!(code >= 0 && code < static_cast<double>(config.codebook_size)) || code != std::floor(code))
+      if (code < 0 || code >= static_cast<double>(config.codebook_size) || code != std::floor(code))
         throw InputError(path, ": code ", code, " is out of range; expected 0 to ", config.codebook_size - 1);
       codes[at % frames * config.codebooks + at / frames] = static_cast<TokenId>(code);
       ++at;

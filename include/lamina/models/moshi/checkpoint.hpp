@@ -45,8 +45,8 @@ inline WeightSource unshuffle_moshi_depth(WeightSource source) {
     std::array<std::string, 3> keys;
     std::array<StoredTensor, 3> stored;
     for (int part = 0; part < 3; ++part) {
-      const std::string module = detail::concat("depth_decoder.layers.", layer, ".self_attn.", "qkv"[part], "_proj");
-      keys[part] = module + (source.tensors.contains(module + ".linear.weight") ? ".linear.weight" : ".weight");
+      keys[part] = detail::concat("depth_decoder.layers.", layer, ".self_attn.", "qkv"[part], "_proj");
+      keys[part] += source.tensors.contains(keys[part] + ".linear.weight") ? ".linear.weight" : ".weight";
       const auto found = source.tensors.find(keys[part]);
       if (found == source.tensors.end() && layer > 0 && part == 0) return source;
       if (found == source.tensors.end()) throw FileError(source.origin, ": there is no ", keys[part], " to reorder");

@@ -104,8 +104,8 @@ struct SpeechLlmConfig {
   /// Throws an InputError with the limit unless a clip takes from 1 to `room` positions.
   void check_clip(Index samples, Index room) const {
     const auto duration = [&](Index count) {
-      return detail::concat(static_cast<double>(count * 1000 / preprocessor.sample_rate) / 1000, " s (", count,
-                            " samples)");
+      const Index milliseconds = count * 1000 / preprocessor.sample_rate;
+      return detail::concat(static_cast<double>(milliseconds) / 1000, " s (", count, " samples)");
     };
     if (room < 1) throw InputError("the context has no room for a clip beside the prompt");
     if (positions(samples) < 1) {

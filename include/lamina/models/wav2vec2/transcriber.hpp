@@ -25,7 +25,8 @@ class Transcriber {
   Transcriber(Context<B>& ctx, const Model& model, CtcVocabulary vocabulary, const TranscriberOptions& options = {})
       : ctx_(ctx), model_(model), vocabulary_(std::move(vocabulary)) {
     const auto [window, overlap] = options;
-    if (!(window > 0.0 && window <= 1e6 && overlap >= 0.0 && overlap <= window / 2)) {
+    const bool valid = window > 0.0 && window <= 1e6 && overlap >= 0.0 && overlap <= window / 2;
+    if (!valid) {
       throw InputError("a window must be above 0 s and at least twice the overlap; they are ", window, " and ",
                        overlap);
     }

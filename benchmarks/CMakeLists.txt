@@ -1,0 +1,11 @@
+if(TARGET lamina::cuda)
+  add_subdirectory(cuda)
+endif()
+
+find_package(benchmark REQUIRED)
+add_executable(bench_layers cpu.cpp)
+target_link_libraries(bench_layers PRIVATE lamina_program benchmark::benchmark)
+if(TARGET lamina::cuda)
+  add_executable(bench_layers_cuda cuda.cu)
+  target_link_libraries(bench_layers_cuda PRIVATE lamina_program lamina::cuda benchmark::benchmark)
+endif()

@@ -1,0 +1,60 @@
+"""Writes a GGUF of random weights at a published model's shapes, so that a llama-bench does the same work as lamina."""
+
+import functools
+from pathlib import Path
+
+import gguf
+import numpy as np
+
+HEAD = 128
+# GLM-4 is written as a Llama of its sizes, with its embedding and output layer in F16 as in the GPTQ checkpoint.
+SIZES = {
+    "qwen3-1.7b": ("qwen3", 28, 2048, 16, 8, 6144, 151936),
+    "glm-4-9b": ("llama", 40, 4096, 32, 2, 13696, 151552),
+}
+
+
+@functools.cache
+def random_matrix(rows: int, columns: int, stored: gguf.GGMLQuantizationType) -> np.ndarray:
+    block = np.random.default_rng(0).normal(0, 0.02, (128, columns)).astype(np.float32)
+    return np.tile(gguf.quants.quantize(block, stored), (rows // 128, 1))
+
+
+def write_random_gguf(preset: str, kind: str, path: Path) -> None:
+    """`kind` is BF16, Q8_0 or Q4_0."""
+    architecture, layers, width, heads, kv_heads, inner, vocabulary = SIZES[preset]
+    qwen = architecture == "qwen3"
+    writer = gguf.GGUFWriter(path, architecture)
+    writer.add_block_count(layers)
+    writer.add_context_length(8192)
+    writer.add_embedding_length(width)
+    writer.add_feed_forward_length(inner)
+    writer.add_head_count(heads)
+    writer.add_head_count_kv(kv_heads)
+    writer.add_key_length(HEAD)
+    writer.add_value_length(HEAD)
+    writer.add_rope_dimension_count(HEAD)
+    writer.add_rope_freq_base(1e6)
+    writer.add_layer_norm_rms_eps(1e-6)
+    writer.add_vocab_size(vocabulary)
+    writer.add_tokenizer_model("no_vocab")
+
+    norms = {"output_norm": width}
+    matrices = {key: (vocabulary, width, kind if qwen else "F16") for key in ["token_embd", "output"][: 1 if qwen else 2]}
+    queries, keys = heads * HEAD, kv_heads * HEAD
+    shapes = {"attn_q": (queries, width), "attn_k": (keys, width), "attn_v": (keys, width), "attn_output": (width, queries)}
+    shapes |= {"ffn_gate": (inner, width), "ffn_up": (inner, width), "ffn_down": (width, inner)}
+    block_norms = {"attn_norm": width, "ffn_norm": width} | ({"attn_q_norm": HEAD, "attn_k_norm": HEAD} if qwen else {})
+    for layer in range(layers):
+        norms |= {f"blk.{layer}.{name}": size for name, size in block_norms.items()}
+        matrices |= {f"blk.{layer}.{name}": (*shape, kind) for name, shape in shapes.items()}
+    for key, size in norms.items():
+        writer.add_tensor(f"{key}.weight", np.ones(size, np.float32))
+    for key, (rows, columns, name) in matrices.items():
+        stored = gguf.GGMLQuantizationType[name]
+        writer.add_tensor(f"{key}.weight", random_matrix(rows, columns, stored), raw_dtype=stored)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    random_matrix.cache_clear()

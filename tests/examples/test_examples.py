@@ -1,0 +1,55 @@
+"""The example programs and the microbenchmarks."""
+
+import json
+import subprocess
+
+import pytest
+from program import BIN, CASES, downloaded
+from safetensors.numpy import load_file
+
+
+def output_of(name, *args):
+    if not (BIN / name).exists():
+        pytest.skip(f"{name} is not part of this build")
+    done = subprocess.run([BIN / name, *args], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_gpt2_continues_as_transformers_does():
+    answer = output_of("example_gpt2", downloaded("openai-community/gpt2"), "The Eiffel Tower is")
+    assert answer == "GPT2_ANSWER\n"
+
+
+def test_swapped_blocks_change_the_keys():
+    listing = output_of("example_swapped_block")
+    llama, listener = listing.split("tokens from text: 4\n")
+    assert "model.layers.0.input_layernorm.bias [64]" in llama
+    assert "gate_proj" not in llama
+    assert "q_norm" in listener
+    assert "feature_extractor" in listener
+    assert "rel_attn_embed" not in listener
+    assert listener.endswith("logits from speech: 100\n")
+
+
+def test_the_counting_backend_sees_every_weight():
+    tensors = load_file(CASES / "llama-peft/model.safetensors")
+    weights = sum(value.size for key, value in tensors.items() if value.ndim == 2 and "embed" not in key)
+    assert f" {weights} multiply-adds" in output_of("example_counting_backend", CASES / "llama-peft")
+
+
+def test_the_audio_callback_allocates_nothing():
+    report = output_of("example_audio_callback", CASES / "mimi")
+    assert report.startswith("0 allocations")
+    assert float(report.split()[-1]) > 0
+
+
+@pytest.mark.parametrize(
+    ("program", "pattern", "count"),
+    [("example_custom_op", "rows:8", 1), ("bench_layers", "(ResidualBlock.*bf16|GPTQLinear.*/4bit|SplitRvq.*)/rows:1/", 3)],
+)
+def test_microbenchmarks_report_rates_and_shares(program, pattern, count):
+    results = json.loads(output_of(program, f"--benchmark_filter={pattern}", "--benchmark_format=json"))["benchmarks"]
+    assert len(results) == count
+    for result in results:
+        assert min(result[name] for name in ("GB/s", "GFLOP/s", "of_bandwidth", "of_fma_peak")) > 0

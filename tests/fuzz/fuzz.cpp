@@ -1,0 +1,105 @@
+// libFuzzer's entry point for every reader of files. LAMINA_FUZZ_TARGET names one; see scripts/fuzz.
+// An input may be accepted or get a lamina::Error. Anything else is a bug.
+#include <cstdint>
+#include <cstdlib>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include <lamina/checkpoint/npy.hpp>
+#include <lamina/lamina.hpp>
+#include <lamina/models/chatglm.hpp>
+#include <lamina/models/maya3.hpp>
+#include <lamina/models/moshi.hpp>
+#include <lamina/models/qwen3.hpp>
+#include <lamina/models/speechllm.hpp>
+#include <lamina/models/wav2vec2.hpp>
+#include <lamina/text/tokenizer.hpp>
+
+#include "../support/files.hpp"
+
+namespace lamina::test {
+namespace {
+
+const TempFolder& folder_with(std::string_view name, std::string_view content) {
+  static const TempFolder folder;
+  write_file(folder / name, content);
+  return folder;
+}
+
+TensorFile parse_safetensors(std::string_view input) {
+  return detail::SafetensorsReader("input", std::as_bytes(std::span(input))).read(nullptr);
+}
+
+void tolerating_errors(auto action) {
+  try {
+    action();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a refusal is a right answer.
+  }
+}
+
+void safetensors(std::string_view input) {
+  for (const auto& [key, tensor] : parse_safetensors(input).tensors) {
+    tolerating_errors([&tensor = tensor] { tensor.aligned().floats(); });
+  }
+}
+
+void shard_index(std::string_view input) {
+  static const bool once = (write_safetensors(folder_with("a", "") / "a.safetensors", {{{"a", StoredTensor()}}}), true);
+  if (once) open_checkpoint(folder_with("model.safetensors.index.json", input).path());
+}
+
+template <class Model>
+void bind_config(const ConfigFile& file) {
+  tolerating_errors([&] { match_keys<Model>(WeightSource{}, Model::Config::from(file)); });
+}
+
+void config(std::string_view input) {
+  const ConfigFile file = ConfigFile::parse(input);
+  bind_config<Llama<Cpu>>(file);
+  bind_config<Qwen3<Cpu>>(file);
+  bind_config<ChatGlm<Cpu>>(file);
+  bind_config<Mimi<Cpu>>(file);
+  bind_config<WavLm<Cpu>>(file);
+  tolerating_errors([&] { MoshiConfig::from(file); });
+  tolerating_errors([&] { LoraConfig::from(file); });
+  const std::filesystem::path& folder = folder_with("config.json", input).path();
+  tolerating_errors([&] { detail::read_gptq_config(folder); });
+  tolerating_errors([&] { read_config<SpeechLlm<Cpu>::Config>(folder); });
+  GenerateOptions::read(folder);
+}
+
+void tokenizer(std::string_view input) {
+  const text::Tokenizer loaded(folder_with("tokenizer.json", input).path());
+  loaded.decode(loaded.encode("Hello,  wörld! 123\n<s>你好", {.add_special_tokens = true}));
+}
+
+void npy(std::string_view input) { parse_npy(std::as_bytes(std::span(input)), "input"); }
+
+/// The input is one module's tensors; its length picks the zero-point convention.
+void gptq(std::string_view input) {
+  const auto choice = static_cast<int>(input.size());
+  const GptqConfig format{4, choice % 5 * 8 - 1, choice % 2 == 0, choice % 7 == 0, choice % 3 != 0, choice % 11 - 2};
+  const WeightSource source{.tensors = parse_safetensors(input).tensors, .gptq = format};
+  const auto layer = load<GPTQLinear<Cpu>>(source, LinearOptions{32, 32}, {.allow_unused = true, .threads = 1});
+  for (const Precision precision : {Precision::exact, Precision::fast}) {
+    Context<Cpu> ctx({precision, 1});
+    for (const Index rows : {1, 9}) layer(ctx, ctx.upload(std::vector(32 * rows, 1.0F), 32));
+  }
+}
+
+}  // namespace
+}  // namespace lamina::test
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  using namespace lamina::test;
+  static const auto target =
+      std::map<std::string, void (*)(std::string_view)>{
+          {"safetensors", safetensors}, {"index", shard_index}, {"config", config},
+          {"tokenizer", tokenizer},     {"npy", npy},           {"gptq", gptq},
+      }
+          .at(std::getenv("LAMINA_FUZZ_TARGET"));
+  tolerating_errors([&] { target({reinterpret_cast<const char*>(data), size}); });
+  return 0;
+}

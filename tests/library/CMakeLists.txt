@@ -1,0 +1,15 @@
+lamina_add_test(library UNITY SOURCES
+  checkpoint_test.cpp config_test.cpp core_test.cpp generate_test.cpp gptq_test.cpp lora_test.cpp model_test.cpp
+  quantise_test.cpp scope_test.cpp)
+
+# The threaded tests, under ThreadSanitizer. It has its own operator new, so the counting one stays out.
+if(NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  add_executable(test_threads threads_test.cpp)
+  target_link_libraries(test_threads PRIVATE doctest::doctest lamina_program)
+  target_compile_options(test_threads PRIVATE -fsanitize=thread -O1)
+  target_link_options(test_threads PRIVATE -fsanitize=thread)
+  # Its shadow memory needs fixed addresses, which recent kernels' randomisation can take.
+  find_program(LAMINA_SETARCH setarch)
+  add_test(NAME threads COMMAND "$<$<BOOL:${LAMINA_SETARCH}>:${LAMINA_SETARCH};${CMAKE_SYSTEM_PROCESSOR};-R>"
+    $<TARGET_FILE:test_threads> COMMAND_EXPAND_LISTS)
+endif()

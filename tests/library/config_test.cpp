@@ -1,0 +1,83 @@
+#include "tiny.hpp"
+
+namespace lamina::test {
+namespace {
+
+std::vector<Index> windows_of(const std::string& fields) {
+  std::vector<Index> windows;
+  for (const BlockOptions& block : LlamaConfig::from(tiny_config(fields)).blocks)
+    windows.push_back(block.attention.window);
+  return windows;
+}
+
+}  // namespace
+
+TEST_CASE("RoPE is read in the old and the new spelling") {
+  for (const char* fields :
+       {R"("rope_theta": 5e5, "rope_scaling": {"type": "linear", "factor": 2})",
+        R"("rope_theta": 500000, "rope_scaling": {"rope_type": "linear", "factor": 2.0})",
+        R"("rope_scaling": null, "rope_parameters": {"rope_theta": 5e5, "rope_type": "linear", "factor": 2})",
+        R"("rope_parameters": {"full_attention": {"rope_theta": 5e5, "rope_type": "linear", "factor": 2}})"}) {
+    const RopeOptions rope = LlamaConfig::from(tiny_config(fields)).blocks[0].attention.rope;
+    CHECK(rope.theta == 5e5);
+    CHECK(rope.scaling.factor == 2.0);
+  }
+}
+
+TEST_CASE("each family has its own rule for windows") {
+  using Windows = std::vector<Index>;
+  CHECK(windows_of(R"("sliding_window": 9)") == Windows{0, 0});
+  CHECK(windows_of(R"("model_type": "mistral")") == Windows{4096, 4096});
+  CHECK(windows_of(R"("model_type": "mistral", "sliding_window": null)") == Windows{0, 0});
+  const std::string qwen = R"("model_type": "qwen2", "sliding_window": 9, "max_window_layers": 1)";
+  CHECK(windows_of(qwen) == Windows{0, 0});
+  CHECK(windows_of(qwen + R"(, "use_sliding_window": true)") == Windows{0, 9});
+  CHECK(windows_of(qwen + R"(, "use_sliding_window": true, "layer_types": ["sliding_attention", "full_attention"])") ==
+        Windows{9, 0});
+}
+
+TEST_CASE("what is not implemented or not sane is refused by name") {
+  const auto refused = [](const char* fields, std::initializer_list<std::string_view> words) {
+    check_error<ConfigError>([&] { LlamaConfig::from(tiny_config(fields)); }, words);
+  };
+  refused(R"("rope_scaling": {"type": "yarn"})", {"rope_scaling.type", "yarn"});
+  refused(R"("rope_parameters": {"rope_type": "llama3", "factor": 8})",
+          {"original_max_position_embeddings", "missing"});
+  refused(R"("hidden_act": "gelu")", {"hidden_act", "gelu"});
+  refused(R"("model_type": "gemma")", {"model_type", "gemma"});
+  refused(R"("partial_rotary_factor": 0.5)", {"partial_rotary_factor"});
+  refused(R"("num_hidden_layers": 1000000000)", {"num_hidden_layers", "4096"});
+  refused(R"("hidden_size": 0)", {"hidden_size"});
+  refused(R"("hidden_size": 64.5)", {"hidden_size", "whole"});
+  refused(R"("vocab_size": "50")", {"vocab_size", "number"});
+  refused(R"("vocab_size": null)", {"vocab_size", "missing"});
+  refused(R"("rms_norm_eps": NaN)", {"rms_norm_eps", "NaN"});
+  refused(R"("num_key_value_heads": 3)", {"num_key_value_heads"});
+  check_error<ConfigError>([] { ChatGlmConfig::from(ConfigFile::parse(R"({"original_rope": false})")); },
+                           {"original_rope"});
+}
+
+TEST_CASE("harmless oddities of a config change nothing") {
+  CHECK(LlamaConfig::from(tiny_config(R"("unused": [NaN, -Infinity], "head_dim": null, "hidden_size": 64.0)")).width ==
+        64);
+  CHECK(LlamaConfig::from(tiny_config(R"("text_config": {"tie_word_embeddings": true})")).tied);
+  CHECK(ConfigFile::parse("\xEF\xBB\xBF{\"a\": \"NaN\"}\r\n").get<std::string>("a") == "NaN");
+  CHECK(ConfigFile::parse(R"({"x": {"b": 1}, "y": {"z": 1, "b\"": {"k": 1}, "a": 2}})").names_in("y") ==
+        std::vector<std::string>{"z", "b\"", "a"});
+}
+
+TEST_CASE("generation defaults come from both files") {
+  const TempFolder folder;
+  write_file(folder / "config.json", R"({"eos_token_id": 0})");
+  CHECK(GenerateOptions::read(folder.path()).sampling.temperature == 0.0F);
+  write_file(folder / "generation_config.json",
+             R"({"do_sample": true, "temperature": 0.5, "top_p": 0.25, "eos_token_id": [7, 0, 9]})");
+  const GenerateOptions options = GenerateOptions::read(folder.path());
+  CHECK(options.stop_ids == Ids{7, 0, 9});
+  CHECK(options.sampling.temperature == 0.5F);
+  CHECK(options.sampling.top_p == 0.25F);
+  write_file(folder / "generation_config.json", R"({"top_p": 3})");
+  check_error<ConfigError>([&] { GenerateOptions::read(folder.path()); }, {"generation_config.json", "top_p"});
+}
+
+}  // namespace lamina::test
