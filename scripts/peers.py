@@ -24,7 +24,7 @@ Figures = dict[str, float]
 
 @dataclass
 class Contest:
-    """Both sides give figures by the same names. `targets` has the ratio aimed for; for times it is the peer's over ours."""
+    """Both sides give figures by the same names. `targets` has the ratios aimed for; more is always faster."""
 
     name: str
     peer_name: str
@@ -34,7 +34,9 @@ class Contest:
 
 
 def run_json(*command: object) -> dict | list:
-    return json.loads(subprocess.run([str(part) for part in command], check=True, capture_output=True, text=True).stdout)
+    return json.loads(
+        subprocess.run([str(part) for part in command], check=True, capture_output=True, text=True).stdout
+    )
 
 
 def median_seconds(work: Callable[[], object], repeats: int) -> float:
@@ -56,7 +58,9 @@ class Sides:
 
     def lamina_text(self, preset: str, weights: str, prompt: int, new: int, streams: int = 1) -> Figures:
         names = {"prefill tokens/s": "prefill_tokens_per_s", "decode tokens/s": "decode_tokens_per_s"}
-        return self.lamina(names, preset, "--weights", weights, "--prompt-tokens", prompt, "--new-tokens", new, "--streams", streams)
+        return self.lamina(
+            names, preset, "--weights", weights, "--prompt-tokens", prompt, "--new-tokens", new, "--streams", streams
+        )
 
     def llama_bench(self, preset: str, kind: str, prompt: int, new: int) -> Figures:
         """The decode steps follow the prompt, as ours do."""
@@ -107,9 +111,21 @@ class Sides:
         streams = [lambda count=count: self.lamina_text(qwen, "int4", 64, 32, count) for count in (8, 1)]
         yield Contest("Qwen3-1.7B int4, 8 streams", "lamina, 1 stream", *streams, {"decode tokens/s": 3.0})
         mimi = {"ms a frame": "frame_ms_median"}
-        yield Contest("Mimi, 8 codebooks", "PyTorch", lambda: self.lamina(mimi, "mimi", "--codebooks", 8), self.torch_mimi, {"ms a frame": 3.0})
+        yield Contest(
+            "Mimi, 8 codebooks",
+            "PyTorch",
+            lambda: self.lamina(mimi, "mimi", "--codebooks", 8),
+            self.torch_mimi,
+            {"ms a frame": 3.0},
+        )
         wavlm = {"seconds": "encoder_s"}
-        yield Contest("WavLM-large, 10 s", "PyTorch", lambda: self.lamina(wavlm, "speechllm", "--new-tokens", 1), self.torch_wavlm, {"seconds": 1.3})
+        yield Contest(
+            "WavLM-large, 10 s",
+            "PyTorch",
+            lambda: self.lamina(wavlm, "speechllm", "--new-tokens", 1),
+            self.torch_wavlm,
+            {"seconds": 1.3},
+        )
 
 
 def measure(contest: Contest, rounds: int) -> Iterator[dict]:
@@ -121,10 +137,21 @@ def measure(contest: Contest, rounds: int) -> Iterator[dict]:
     for figure, target in contest.targets.items():
         ours, peers = ([pair[side][figure] for pair in pairs] for side in (0, 1))
         ratios = [a / b if figure.endswith("/s") else b / a for a, b in zip(ours, peers, strict=True)]
-        medians = {"ours": statistics.median(ours), "peer": statistics.median(peers), "ratio": statistics.median(ratios)}
+        medians = {
+            "ours": statistics.median(ours),
+            "peer": statistics.median(peers),
+            "ratio": statistics.median(ratios),
+        }
         spread = {"least": min(ratios), "most": max(ratios)}
         rounded = {name: round(value, 2) for name, value in (medians | spread).items()}
-        yield {"work": contest.name, "figure": figure, "against": contest.peer_name, "target": target, "rounds": rounds, **rounded}
+        yield {
+            "work": contest.name,
+            "figure": figure,
+            "against": contest.peer_name,
+            "target": target,
+            "rounds": rounds,
+            **rounded,
+        }
 
 
 def main() -> None:
@@ -144,7 +171,9 @@ def main() -> None:
     for contest in Sides(args).contests():
         for row in measure(contest, args.rounds) if contest.name.endswith(tuple(args.only)) else []:
             rows[row["work"], row["figure"]] = row
-            line = "| {work}, {figure} | {ours} | {peer} ({against}) | {ratio} ({least} to {most}) | {target}".format(**row)
+            line = "| {work}, {figure} | {ours} | {peer} ({against}) | {ratio} ({least} to {most}) | {target}".format(
+                **row
+            )
             print(line + (" |" if row["ratio"] >= row["target"] else ", missed |"), flush=True)
             if args.json:
                 args.json.write_text("[\n" + ",\n".join(map(json.dumps, rows.values())) + "\n]\n")

@@ -40,9 +40,16 @@ def write_random_gguf(preset: str, kind: str, path: Path) -> None:
     writer.add_tokenizer_model("no_vocab")
 
     norms = {"output_norm": width}
-    matrices = {key: (vocabulary, width, kind if qwen else "F16") for key in ["token_embd", "output"][: 1 if qwen else 2]}
+    matrices = {
+        key: (vocabulary, width, kind if qwen else "F16") for key in ["token_embd", "output"][: 1 if qwen else 2]
+    }
     queries, keys = heads * HEAD, kv_heads * HEAD
-    shapes = {"attn_q": (queries, width), "attn_k": (keys, width), "attn_v": (keys, width), "attn_output": (width, queries)}
+    shapes = {
+        "attn_q": (queries, width),
+        "attn_k": (keys, width),
+        "attn_v": (keys, width),
+        "attn_output": (width, queries),
+    }
     shapes |= {"ffn_gate": (inner, width), "ffn_up": (inner, width), "ffn_down": (width, inner)}
     block_norms = {"attn_norm": width, "ffn_norm": width} | ({"attn_q_norm": HEAD, "attn_k_norm": HEAD} if qwen else {})
     for layer in range(layers):

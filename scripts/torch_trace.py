@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Records each module's output from a PyTorch model, as `lamina forward --trace` does, for `lamina diff`.
 
-    torch_trace.py MODEL INPUTS.safetensors TRACE.safetensors       a transformers language model, in float32
-    with record(model, "trace.safetensors"): model(x)               any other model, from Python
+torch_trace.py MODEL INPUTS.safetensors TRACE.safetensors       a transformers language model, in float32
+with record(model, "trace.safetensors"): model(x)               any other model, from Python
 """
 
 import contextlib
@@ -30,14 +30,22 @@ def record(model: torch.nn.Module, path: str | Path) -> Iterator[None]:
         rows = value[0].flatten(1) if value.dim() > 2 else value
         outputs.setdefault(name, []).append(rows.detach().float().clone())
 
-    hooks = [module.register_forward_hook(functools.partial(keep, name)) for name, module in model.named_modules() if name]
+    hooks = [
+        module.register_forward_hook(functools.partial(keep, name)) for name, module in model.named_modules() if name
+    ]
     try:
         yield
     finally:
         for hook in hooks:
             hook.remove()
-    tensors = {name: torch.cat(parts).contiguous() for name, parts in outputs.items() if len({part.shape[1] for part in parts}) == 1}
-    save_file(tensors, path, {"lamina_format": "trace", "lamina_format_version": "1", "order": json.dumps(list(tensors))})
+    tensors = {
+        name: torch.cat(parts).contiguous()
+        for name, parts in outputs.items()
+        if len({part.shape[1] for part in parts}) == 1
+    }
+    save_file(
+        tensors, path, {"lamina_format": "trace", "lamina_format_version": "1", "order": json.dumps(list(tensors))}
+    )
 
 
 def main() -> None:

@@ -9,14 +9,14 @@ target_compile_definitions(lamina_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASS
   LAMINA_FIXTURES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
 # lamina_add_test(NAME [UNITY] SOURCES ... [LIBRARIES ...]) builds bin/test_NAME. Exit status 77 means skipped.
-# UNITY compiles the sources as one unit at -O1, so that the library is compiled and linted once for all of them.
+# UNITY compiles the sources as one unoptimised unit, so that the library is compiled and linted once for all of them.
 function(lamina_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "UNITY" "" "SOURCES;LIBRARIES")
   add_executable(test_${name} ${arg_SOURCES})
   target_link_libraries(test_${name} PRIVATE lamina_test_main ${arg_LIBRARIES})
   if(arg_UNITY)
     set_target_properties(test_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-    target_compile_options(test_${name} PRIVATE -O1)
+    target_compile_options(test_${name} PRIVATE -O0)
   endif()
   add_test(NAME ${name} COMMAND test_${name})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)

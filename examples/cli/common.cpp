@@ -92,8 +92,8 @@ LoadOptions Common::load_options() const {
       .weights = format_named(weights), .threads = context_options().threads, .progress = progress_bar("loading")};
   for (const std::string& rule : weight_rules) {
     const std::size_t equals = rule.rfind('=');
-    options.weight_rules.push_back(
-        {rule.substr(0, equals), format_named(equals == std::string::npos ? "=" + rule : rule.substr(equals + 1))});
+    if (equals == std::string::npos) throw UsageError("--weights-for takes PATTERN=FORMAT, not " + rule);
+    options.weight_rules.push_back({rule.substr(0, equals), format_named(rule.substr(equals + 1))});
   }
   if (!adapter.empty()) options.adapter = resolve(adapter, Fetch::adapter);
   return options;
@@ -116,6 +116,14 @@ std::filesystem::path resolve(const std::string& folder_or_name, [[maybe_unused]
     throw FileError(folder_or_name, ": no such folder, and this build has no hub client");
   return folder_or_name;
 #endif
+}
+
+void refuse_same_file(const std::string& kept, const std::string& written) {
+  std::error_code ignored;
+  if (written != "-" && written != "/dev/null" &&
+      (kept == written || std::filesystem::equivalent(kept, written, ignored))) {
+    throw UsageError(written + " is named twice, so writing it would lose one of the two");
+  }
 }
 
 ProgressCallback progress_bar(const std::string& verb) {

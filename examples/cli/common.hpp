@@ -40,6 +40,9 @@ struct Common {
   std::uint64_t seed_or_fresh() const;
 };
 
+/// A UsageError if an output would replace another file of the same command.
+void refuse_same_file(const std::string& kept, const std::string& written);
+
 enum class Fetch { model, tokenizer, adapter };
 
 /// A local path as it is, or the folder of a hub name, which is downloaded if need be.

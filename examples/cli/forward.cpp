@@ -60,6 +60,9 @@ class Forward : public Command {
   }
 
   int run() override {
+    refuse_same_file(inputs_, outputs_);
+    refuse_same_file(inputs_, trace_);
+    refuse_same_file(outputs_, trace_);
     // Opened first, so that a bad path fails before the work, and committed together.
     detail::OutputFile outputs(outputs_);
     std::optional<detail::OutputFile> trace_file;

@@ -5,6 +5,9 @@
 #include <string>
 
 #include <CLI/CLI.hpp>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include <lamina/backends/cpu/isa/select.hpp>
 
@@ -22,7 +25,9 @@ class ParserFlags : public Flags {
   }
 
   void text(const std::string& name, std::string& value, const std::string& help, bool required) override {
-    app_.add_option(name, value, help)->required(required || name[0] != '-');
+    // An empty value, as from an unset shell variable, would otherwise read as no flag at all.
+    const auto refuse_empty = [](const std::string& given) { return std::string(given.empty() ? "it is empty" : ""); };
+    app_.add_option(name, value, help)->required(required || name[0] != '-')->check(refuse_empty);
   }
 
   void text(const std::string& name, std::optional<std::string>& value, const std::string& help) override {
@@ -93,6 +98,9 @@ int main(int argc, char** argv) {
   // A closed pipe or a size limit then fails the write, which gets a message and cleans up.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+#ifdef __GLIBC__
+  ::mallopt(M_ARENA_MAX, 1);  // Or each thread that allocates reserves 64 MB of address space.
+#endif
   try {
     return lamina::cli::run(argc, argv);
   } catch (const lamina::cli::UsageError& error) {

@@ -139,6 +139,34 @@ TEST_CASE("a WAV in a pipe is cut off if it ends before its stated length") {
   check_error<FileError>([&] { read_audio(pipe.path(), 16000); }, {"cut off after 1000 of 16000"});
 }
 
+TEST_CASE("a trailing tag is skipped, and joined streams are refused") {
+  const TempFolder folder;
+  for (const Format& format : std::span(kFormats).last(4)) {
+    INFO(std::string(format.name));
+    const auto path = folder / format.name;
+    save(path, format.code, Dice(1).values(96000), 48000);
+    const std::vector<float> expected = read_audio(path, 16000);
+    const std::string whole = read_file(path);
+    if (!whole.starts_with("OggS")) {
+      write_file(path, whole + "TAG" + std::string(125, ' '));
+      CHECK(read_audio(path, 16000) == expected);
+    }
+    if (!whole.starts_with("fLaC")) {
+      write_file(path, whole + whole);
+      check_error<FileError>([&] { read_audio(path, 16000); }, {format.name, "joined"});
+    }
+  }
+}
+
+TEST_CASE("an audio file is not taken for raw samples") {
+  const TempFolder folder;
+  for (const Format& format : {kFormats[0], kFormats[12], kFormats[13]}) {
+    save(folder / "a", format.code, tone(8000), 8000);
+    const FilledPipe pipe(read_file(folder / "a"), true);
+    check_error<FileError>([&] { AudioReader(pipe.raw(), 24000).read_at_most(99); }, {"not raw samples", "-r 24000"});
+  }
+}
+
 TEST_CASE("bad input is named") {
   const TempFolder folder;
   const auto path = folder / "a.wav";

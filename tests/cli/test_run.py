@@ -37,7 +37,9 @@ def test_a_chat_remembers_its_turns(model):
 def test_an_unknown_format_suggests_raw(model):
     edit_json(model / "tokenizer_config.json", chat_template="{{ messages | tojson }}")
     refused("run", model, "--prompt", "abc", naming=["chat format", "--raw"])
-    assert lamina("run", model, "--raw", "--max-tokens", 6, *EXACT, stdin="abc").out.strip() == greedy_text(model, [*b"abc"])
+    assert lamina("run", model, "--raw", "--max-tokens", 6, *EXACT, stdin="abc").out.strip() == greedy_text(
+        model, [*b"abc"]
+    )
 
 
 def test_sampling_follows_the_seed_and_the_checkpoints_defaults(model):

@@ -1,12 +1,14 @@
 """`inspect`, `forward`, `diff` and `bench`, and what all commands share."""
 
 import json
+import os
 import resource
 import struct
+import subprocess
 
 import numpy as np
 import pytest
-from program import CASES, copy_case, edit_json, forward, hollow, lamina, refused
+from program import BIN, CASES, copy_case, edit_json, forward, hollow, lamina, refused
 from safetensors.numpy import load_file, save_file
 
 IDS = {"input_ids": np.arange(5)}
@@ -40,7 +42,9 @@ def test_forward_takes_embeddings_and_a_batch_of_one(tmp_path):
     expected = forward(model, IDS, tmp_path)["logits"]
     rows = load_file(model / "model.safetensors")["model.embed_tokens.weight"][None, :5]
     assert np.array_equal(forward(model, {"inputs_embeds": rows}, tmp_path)["logits"], expected)
-    assert np.array_equal(forward(model, {"input_ids": np.arange(5, dtype=np.int32)[None]}, tmp_path)["logits"], expected)
+    assert np.array_equal(
+        forward(model, {"input_ids": np.arange(5, dtype=np.int32)[None]}, tmp_path)["logits"], expected
+    )
 
 
 def test_an_unpadded_header_and_a_windows_config_change_nothing(tmp_path):
@@ -91,10 +95,25 @@ def test_a_full_disk_leaves_no_file(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_killed_run_leaves_no_file(tmp_path):
+    try:
+        os.close(os.open(tmp_path, os.O_TMPFILE | os.O_RDWR))
+    except OSError:
+        pytest.skip("this file system has no nameless files")
+    files = ("--inputs", CASES / "qwen3/inputs.safetensors", "--outputs", tmp_path / "out")
+    command = [BIN / "lamina", "forward", CASES / "qwen3", *files, "--greedy", "200000", "--context", "300000"]
+    with pytest.raises(subprocess.TimeoutExpired):
+        subprocess.run(command, timeout=1)
+    assert not list(tmp_path.iterdir())
+
+
 @pytest.mark.address_space
 def test_address_space_is_enough_for_a_small_model_and_an_error_for_a_big_one(tmp_path):
     small = limited(resource.RLIMIT_AS, 200 << 20)
-    assert forward(CASES / "qwen3", IDS, tmp_path, "--threads", 2, **small)["logits"].shape == (5, 200)
+    assert forward(CASES / "qwen3", IDS, tmp_path, "--threads", 64, "--weights", "int8", **small)["logits"].shape == (
+        5,
+        200,
+    )
     refused("bench", "qwen3-1.7b", "--threads", 2, naming=["out of memory"], **small)
 
 
@@ -136,7 +155,11 @@ def test_bad_folders_are_named(tmp_path):
 @pytest.mark.parametrize(
     "arguments",
     [[], ["fly"], ["run"], ["forward", "."], ["run", ".", "--threads", 0], ["run", ".", "--temperature", "nan"]]
-    + [["run", ".", "--weights", "int5"], ["run", ".", "--raw", "--system", "x"]],
+    + [["run", ".", "--weights", "int5"], ["run", ".", "--raw", "--system", "x"], ["run", ".", "--adapter", ""]]
+    + [
+        ["forward", ".", "--inputs", "a", "--outputs", "b", "--trace", "b"],
+        ["codec", "encode", ".", "a.wav", "-o", "a.wav"],
+    ],
 )
 def test_bad_usage_exits_with_2(arguments):
     done = lamina(*arguments, status=2)

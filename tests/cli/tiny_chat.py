@@ -31,7 +31,9 @@ def write(folder):
     tensors["model.embed_tokens"] = rng.normal(0, 1, (vocabulary, width))
     tensors["lm_head"] = np.zeros((vocabulary, width))
     tensors["lm_head"][ord("a") : ord("z") + 1] = rng.normal(0, 2, (26, width))
-    save_file({f"{key}.weight": value.astype(np.float32) for key, value in tensors.items()}, folder / "model.safetensors")
+    save_file(
+        {f"{key}.weight": value.astype(np.float32) for key, value in tensors.items()}, folder / "model.safetensors"
+    )
     sizes = {"vocab_size": vocabulary, "hidden_size": width, "intermediate_size": width}
     byte_level = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": True}
     files = {

@@ -18,7 +18,11 @@ def output_of(name, *args):
 
 def test_gpt2_continues_as_transformers_does():
     answer = output_of("example_gpt2", downloaded("openai-community/gpt2"), "The Eiffel Tower is")
-    assert answer == "GPT2_ANSWER\n"
+    # From transformers 5.27 in float32, greedy.
+    assert (
+        answer == " a landmark in the city of London,"
+        " and is the tallest building in the world. It is also the tallest building in\n"
+    )
 
 
 def test_swapped_blocks_change_the_keys():
@@ -46,7 +50,10 @@ def test_the_audio_callback_allocates_nothing():
 
 @pytest.mark.parametrize(
     ("program", "pattern", "count"),
-    [("example_custom_op", "rows:8", 1), ("bench_layers", "(ResidualBlock.*bf16|GPTQLinear.*/4bit|SplitRvq.*)/rows:1/", 3)],
+    [
+        ("example_custom_op", "rows:8", 1),
+        ("bench_layers", "(ResidualBlock.*bf16|GPTQLinear.*/4bit|SplitRvq.*)/rows:1/", 3),
+    ],
 )
 def test_microbenchmarks_report_rates_and_shares(program, pattern, count):
     results = json.loads(output_of(program, f"--benchmark_filter={pattern}", "--benchmark_format=json"))["benchmarks"]

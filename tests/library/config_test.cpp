@@ -12,6 +12,10 @@ std::vector<Index> windows_of(const std::string& fields) {
 
 }  // namespace
 
+TEST_CASE("a null field does not hide a default") {
+  CHECK(ConfigFile::parse(R"({"a": null})").over(ConfigFile::parse(R"({"a": 3})")).size("a") == 3);
+}
+
 TEST_CASE("RoPE is read in the old and the new spelling") {
   for (const char* fields :
        {R"("rope_theta": 5e5, "rope_scaling": {"type": "linear", "factor": 2})",

@@ -112,6 +112,9 @@ TEST_CASE("a broken GPTQ module is refused, with its key") {
     tensors[module + "zeros"] = tensors.extract(module + "qzeros").mapped();
   };
   check_error<BindError>([&] { load_after(early); }, {"early GPTQ layout"});
+  const WeightSource bare{.tensors = open_checkpoint(golden("llama-gptq2")).tensors};
+  check_error<BindError>([&] { load<AutoLlama>(bare, read_config<LlamaConfig>(golden("llama-gptq2"))); },
+                         {"quantize_config.json"});
 }
 
 TEST_CASE("GPTQ configs are merged, and other schemes refused") {
@@ -123,6 +126,10 @@ TEST_CASE("GPTQ configs are merged, and other schemes refused") {
   CHECK(merged.gptqmodel_version == 7);
   CHECK_FALSE(merged.zeros_less_one);
   CHECK_FALSE(merged.act_order);
+  CHECK(merged.symmetric);
+  CHECK(gptq_config_of(R"("desc_act": true)", R"("desc_act": false)")->act_order);
+  check_error<ConfigError>([] { gptq_config_of(R"("checkpoint_format": "gptq", "format": "gptq_v2")"); },
+                           {"conflicts"});
   check_error<ConfigError>([] { gptq_config_of(R"("bits": 4)", R"("w_bit": 8)"); },
                            {"conflicts", "quantize_config.json"});
   for (const auto& refusal : std::vector<std::pair<std::string, std::string>>{{"quant_method", R"("awq")"},

@@ -100,6 +100,19 @@ TEST_CASE("the wrapped layout loads, given its alpha") {
         all_logits(load<Llama<Cpu>>(merged, config), {1, 2}));
 }
 
+TEST_CASE("an adapter may repeat a weight of its base, but not replace it") {
+  const std::filesystem::path base = golden("llama-peft");
+  const TempFolder folder;
+  const auto load_with = [&](const std::string& stored_key) {
+    write_adapter(folder.path(), "", {});
+    write_safetensors(folder / "adapter_model.safetensors",
+                      {{{"base_model.model.lm_head.weight", open_checkpoint(base).tensors.at(stored_key)}}});
+    return load<AutoLlama>(base, {.adapter = folder.path()});
+  };
+  CHECK(all_logits(load_with("lm_head.weight"), {1, 2}) == all_logits(load<AutoLlama>(base), {1, 2}));
+  check_error<FileError>([&] { load_with("model.embed_tokens.weight"); }, {"lm_head.weight", "replaces"});
+}
+
 TEST_CASE("an adapter that does not fit is refused by name") {
   const auto model = load<AutoLlama>(golden("llama-gptq3"));
   const TempFolder folder;
@@ -109,6 +122,7 @@ TEST_CASE("an adapter that does not fit is refused by name") {
   };
   for (const std::string field : {"use_dora", "lora_bias", "fan_in_fan_out"})
     check_error<ConfigError>([&] { attempt('"' + field + "\": true"); }, {field});
+  check_error<ConfigError>([&] { attempt(R"("init_lora_weights": "pissa_niter_4")"); }, {"pissa", "base weights"});
   check_error<ConfigError>([&] { attempt(R"("bias": "all")"); }, {"bias", "all"});
   check_error<ConfigError>([&] { attempt(R"("modules_to_save": ["lm_head"])"); }, {"modules_to_save"});
   check_error<ConfigError>([&] { attempt(R"("rank_pattern": {"(": 2})"); }, {"pattern \"(\""});

@@ -209,6 +209,7 @@ def test_bad_input_is_named_and_harms_no_file(release, tmp_path, flags, naming):
         ({"mode": "icl"}, ["ref_clips", "needs a clip"]),
         ({"mode": "icl", "ref_clips": [{"text": "a", "codes": "rows.npy"}]}, ["[5, 12]", "[12, frames]"]),
         ({"mode": "icl", "ref_clips": [{"text": "a", "codes": "large.npy"}]}, ["large.npy", "code 40"]),
+        ({"ecapa": "rows.npy"}, ["mode", "icl_spk"]),
     ],
 )
 def test_a_bad_voice_is_named(copy, entry, naming):

@@ -97,7 +97,7 @@ def test_an_interrupt_ends_a_live_input_and_keeps_the_output(worded, tmp_path):
         send(process, noise(10 * FRAME))
         assert process.stdout.read(1)
         process.send_signal(signal.SIGINT)
-        process.communicate(timeout=60)
+        process.wait(timeout=60)  # The pipe stays open.
     assert process.returncode == 0
     assert len(read_wav(tmp_path / "out.wav")) in range(FRAME, 11 * FRAME, FRAME)
 

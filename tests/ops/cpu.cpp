@@ -11,7 +11,8 @@ namespace lamina::test {
 TEST_CASE("the vectors are as wide as the instruction set's") {
   const std::string name(Cpu::kInstructionSet);
   MESSAGE("instruction set: ", name);
-  if (name != "portable") CHECK(detail::cpu::kLanes == (name.starts_with("AVX-512") ? 16 : name.starts_with("AVX2") ? 8 : 4));
+  if (name != "portable")
+    CHECK(detail::cpu::kLanes == (name.starts_with("AVX-512") ? 16 : name.starts_with("AVX2") ? 8 : 4));
 }
 
 TEST_CASE("the number of threads changes no bit") {

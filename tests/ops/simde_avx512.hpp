@@ -10,7 +10,8 @@
 #include <simde/x86/avx512.h>
 
 // What SIMDe 0.7 lacks.
-#define LAMINA_LANES(To, From, Register, x) __builtin_convertvector(reinterpret_cast<From>(static_cast<Register>(x)), To)
+#define LAMINA_LANES(To, From, Register, x) \
+  __builtin_convertvector(reinterpret_cast<From>(static_cast<Register>(x)), To)
 #undef _mm512_cvtps_ph
 #undef _mm512_srai_epi32
 #define _mm512_cvtph_ps(x) LAMINA_LANES(__v16sf, __v16hf, __m256i, x)
@@ -18,7 +19,7 @@
 #define _mm512_cvtepu16_epi32(x) (__m512i) LAMINA_LANES(__v16si, __v16hu, __m256i, x)
 #define _mm512_cvttps_epi32(x) (__m512i) LAMINA_LANES(__v16si, __v16sf, __m512, x)
 #define _mm512_cvtepi32_ps(x) LAMINA_LANES(__v16sf, __v16si, __m512i, x)
-#define _mm512_srai_epi32(x, count) (__m512i)((__v16si)static_cast<__m512i>(x) >> (count))
+#define _mm512_srai_epi32(x, count) (__m512i)((__v16si) static_cast<__m512i>(x) >> (count))
 #define asm(...)  // No register holds such a vector here.
 
 #define EIGEN_DONT_VECTORIZE

@@ -43,15 +43,21 @@ def test_the_installed_package(prefix, tmp_path):
 
 
 def test_installed_components_and_two_units_in_one_program(prefix, tmp_path):
-    project = "cmake_minimum_required(VERSION 3.25)\nproject(user CXX)\nfind_package(lamina 0.1 REQUIRED COMPONENTS {})\n"
+    project = (
+        "cmake_minimum_required(VERSION 3.25)\nproject(user CXX)\nfind_package(lamina 0.1 REQUIRED COMPONENTS {})\n"
+    )
     (tmp_path / "CMakeLists.txt").write_text(project.format("video"))
     configure = ("cmake", "-S", tmp_path, "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={prefix}")
     assert "lamina::video" in run(*configure, status=1)
     headers = sorted(path.relative_to(prefix / "include") for path in (prefix / "include").rglob("*.hpp"))
-    includes = "".join(f"#include <{path}>\n" for path in headers if "cuda" not in str(path) and path.name != "layer.hpp")
+    includes = "".join(
+        f"#include <{path}>\n" for path in headers if "cuda" not in str(path) and path.name != "layer.hpp"
+    )
     (tmp_path / "one.cpp").write_text(includes + "int main() {}\n")
     (tmp_path / "two.cpp").write_text(includes)
-    targets = "add_executable(user one.cpp two.cpp)\ntarget_link_libraries(user lamina::text lamina::audio lamina::hub)\n"
+    targets = (
+        "add_executable(user one.cpp two.cpp)\ntarget_link_libraries(user lamina::text lamina::audio lamina::hub)\n"
+    )
     (tmp_path / "CMakeLists.txt").write_text(project.format("text audio hub") + targets)
     run(*configure)
     run("cmake", "--build", tmp_path / "build")
@@ -71,12 +77,13 @@ def test_fetch_content_adds_nothing_to_its_parent(tmp_path):
 def test_a_wrong_type_gets_a_short_message(prefix, tmp_path):
     source = tmp_path / "wrong.cpp"
     source.write_text(
-        "#include <lamina/lamina.hpp>\nusing namespace lamina;\nusing A = Linear<int>;\nusing B = GatedMlp<Cpu, RMSNorm<Cpu>>;\n"
+        "#include <lamina/lamina.hpp>\nusing namespace lamina;\n"
+        "using A = Linear<int>;\nusing B = GatedMlp<Cpu, RMSNorm<Cpu>>;\n"
     )
     command = json.loads((BUILD / "compile_commands.json").read_text())[0]["command"].split()
     third_party = [f"-I{path}" for flag, path in zip(command, command[1:], strict=False) if flag == "-isystem"]
     message = run("c++", "-std=c++20", "-fsyntax-only", f"-I{prefix}/include", *third_party, source, status=1)
-    assert message.count(" error: ") == 2
+    assert message.count("template constraint failure") == 2
     assert "Backend<" in message
     assert "Projection<" in message
     assert len(message.splitlines()) < 60

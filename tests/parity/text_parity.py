@@ -1,4 +1,4 @@
-"""Trained text weights against transformers, peft and gguf's rounding. `scripts/parity` runs it and shows the figures."""
+"""Trained text weights against transformers, peft and gguf's rounding. `scripts/parity` runs it."""
 
 import json
 import pydoc_data.topics
@@ -50,7 +50,9 @@ def original(folder):
 
 
 def chat_ids(tokenizer, prompt):
-    text = tokenizer.apply_chat_template([{"role": "user", "content": prompt}], add_generation_prompt=True, tokenize=False)
+    text = tokenizer.apply_chat_template(
+        [{"role": "user", "content": prompt}], add_generation_prompt=True, tokenize=False
+    )
     return np.array(tokenizer.encode(text))
 
 
@@ -83,7 +85,9 @@ def test_logits_and_greedy_tokens(folder, tokenizer, tmp_path):
 def test_an_adapter_saved_by_peft(folder, tokenizer, tmp_path):
     torch.manual_seed(0)
     patterns = {"rank_pattern": {"v_proj": 2}, "alpha_pattern": {r"layers\.1\..*": 1.5}}
-    config = peft.LoraConfig(r=4, lora_alpha=0.25, use_rslora=True, target_modules="all-linear", init_lora_weights=False, **patterns)
+    config = peft.LoraConfig(
+        r=4, lora_alpha=0.25, use_rslora=True, target_modules="all-linear", init_lora_weights=False, **patterns
+    )
     ids = chat_ids(tokenizer, PROMPTS[0])
     base = original(folder)
     plain = logits_of(base, ids)
@@ -91,7 +95,10 @@ def test_an_adapter_saved_by_peft(folder, tokenizer, tmp_path):
     model.save_pretrained(tmp_path / "adapter")
     theirs = logits_of(model, ids)
     ours = forward(folder, {"input_ids": ids}, tmp_path, "--adapter", tmp_path / "adapter", *EXACT)["logits"]
-    print(f"the adapter moves logits by {np.abs(theirs - plain).max():.1f}; ours are within {np.abs(ours - theirs).max():.1e}")
+    print(
+        f"the adapter moves logits by {np.abs(theirs - plain).max():.1f}; "
+        f"ours are within {np.abs(ours - theirs).max():.1e}"
+    )
     assert np.abs(theirs - plain).max() > 1
     assert np.abs(ours - theirs).max() <= 2e-3
 
@@ -111,13 +118,22 @@ def test_a_gptq_packing(folder, tokenizer, tmp_path):
         scales = np.maximum((high - low) / 15, 1e-5).astype(np.float16)
         zeros = np.rint(-low / scales).clip(0, 15).astype(np.int64)
         codes = (np.rint(values / scales[g_idx]) + zeros[g_idx]).clip(0, 15).astype(np.int64)
-        packed = {"qweight": gptq.pack(codes.T, 4).T.view(np.int32), "qzeros": gptq.pack((zeros - 1) % 16, 4).view(np.int32)}
-        packed = {name: np.ascontiguousarray(value) for name, value in (packed | {"scales": scales, "g_idx": g_idx.astype(np.int32)}).items()}
+        packed = {
+            "qweight": gptq.pack(codes.T, 4).T.view(np.int32),
+            "qzeros": gptq.pack((zeros - 1) % 16, 4).view(np.int32),
+        }
+        packed = {
+            name: np.ascontiguousarray(value)
+            for name, value in (packed | {"scales": scales, "g_idx": g_idx.astype(np.int32)}).items()
+        }
         tensors |= {key.replace("weight", name): value for name, value in packed.items()}
         weight.copy_(gptq.dequantise({name: torch.from_numpy(value) for name, value in packed.items()}, quant))
     packed_folder = write_variant(folder, tmp_path / "gptq", tensors, quantization_config=quant)
     ids = chat_ids(tokenizer, PROMPTS[0])
-    assert np.abs(forward(packed_folder, {"input_ids": ids}, tmp_path, *EXACT)["logits"] - logits_of(model, ids)).max() <= 2e-3
+    assert (
+        np.abs(forward(packed_folder, {"input_ids": ids}, tmp_path, *EXACT)["logits"] - logits_of(model, ids)).max()
+        <= 2e-3
+    )
     answer = lamina("run", packed_folder, "--prompt", PROMPTS[0], "--max-tokens", 30).out
     print(f"GPTQ answers: {answer.strip()}")
     assert "Paris" in answer
@@ -126,11 +142,16 @@ def test_a_gptq_packing(folder, tokenizer, tmp_path):
 def test_divergence_of_each_weight_format(folder, tokenizer, tmp_path):
     """Mean KL divergence from exact BF16, over 3072 tokens of the Python reference's prose in runs of 512."""
     paragraphs = [part for _, topic in sorted(pydoc_data.topics.topics.items()) for part in topic.split("\n\n")]
-    prose = "\n".join(" ".join(part.split()) for part in paragraphs if re.match(r"[A-Z]\w+ \w+ ", part) and len(part) > 200)
+    prose = "\n".join(
+        " ".join(part.split()) for part in paragraphs if re.match(r"[A-Z]\w+ \w+ ", part) and len(part) > 200
+    )
     runs = np.array(tokenizer.encode(prose[:30000])[:3072]).reshape(6, 512)
 
     def log_probabilities(model, *flags):
-        return [torch.from_numpy(forward(model, {"input_ids": ids}, tmp_path, *flags)["logits"]).log_softmax(1) for ids in runs]
+        return [
+            torch.from_numpy(forward(model, {"input_ids": ids}, tmp_path, *flags)["logits"]).log_softmax(1)
+            for ids in runs
+        ]
 
     exact = log_probabilities(folder, *EXACT)
 
@@ -144,7 +165,9 @@ def test_divergence_of_each_weight_format(folder, tokenizer, tmp_path):
     weights = {key: value.numpy() for key, value in original(folder).state_dict().items()}
     for ours, kind in [("int8", gguf.GGMLQuantizationType.Q8_0), ("int4", gguf.GGMLQuantizationType.Q4_0)]:
         rounded = {
-            key: gguf.quants.dequantize(gguf.quants.quantize(value, kind), kind) if re.search("_proj|lm_head", key) else value
+            key: gguf.quants.dequantize(gguf.quants.quantize(value, kind), kind)
+            if re.search("_proj|lm_head", key)
+            else value
             for key, value in weights.items()
         }
         peer = write_variant(folder, tmp_path / ours, rounded, tie_word_embeddings=False)

@@ -1,11 +1,11 @@
-#include "allocations.hpp"
-
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <new>
 
 #include <sys/types.h>
+
+#include "allocations.hpp"
 
 namespace {
 

@@ -10,7 +10,9 @@
 
 namespace lamina::test {
 
-inline std::filesystem::path fixture(std::string_view name) { return std::filesystem::path(LAMINA_FIXTURES_DIR) / name; }
+inline std::filesystem::path fixture(std::string_view name) {
+  return std::filesystem::path(LAMINA_FIXTURES_DIR) / name;
+}
 
 inline std::string read_file(const std::filesystem::path& path) {
   std::ifstream file(path, std::ios::binary);

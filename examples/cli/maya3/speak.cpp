@@ -8,11 +8,10 @@
 
 #include <unistd.h>
 
-#include <lamina/audio/reader.hpp>
-#include <lamina/audio/writer.hpp>
 #include <lamina/models/maya3/prompt.hpp>
 #include <lamina/text/tokenizer.hpp>
 
+#include "audio_ends.hpp"
 #include "family.hpp"
 #include "synthesizer.hpp"
 
@@ -162,6 +161,7 @@ class Speak : public Command {
 
   int run() override {
     check_usage();
+    if (reference_) refuse_same_file(*reference_, output_);
     check_backend(common_);
     const std::filesystem::path folder = resolve(common_.model);
     const std::string& family = family_of(common_, folder).name;
@@ -177,8 +177,7 @@ class Speak : public Command {
     maya3::Script script = maya3::write_script(config, tokenizer, chosen, said, limits);
     const maya3::SpeechOptions options = speech_options(config);
     const std::vector<float> clip = reference_ ? reference_samples(config, limits.positions) : std::vector<float>();
-    AudioWriter writer = output_ == "-" ? AudioWriter(RawPcm{STDOUT_FILENO, "standard output"})
-                                        : AudioWriter(output_, config.sample_rate);
+    AudioWriter writer = open_audio_output(output_, config.sample_rate);
 
     const auto synthesizer =
         provided<OpenSynthesizer>(common_)(common_, config, resolve(codec_.value_or(config.codec)));

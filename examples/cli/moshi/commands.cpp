@@ -26,6 +26,7 @@ class Codec : public Command {
   }
 
   int run() override {
+    refuse_same_file(input_, output_);
     folder_ = resolve(common_.model);
     const std::string& family = family_of(common_, folder_).name;
     if (family != "mimi" && family != "moshi") throw InputError(folder_, ": ", family, " is not a codec");
@@ -47,7 +48,7 @@ class Codec : public Command {
     MimiCodes clip{.codebooks = codebooks_of(config.codebooks())};
     AudioReader input = open_audio_input(input_, config.sample_rate);
     if (output_ == "-") refuse_terminal(STDOUT_FILENO);
-    detail::OutputFile output(output_ == "-" ? "/dev/stdout" : output_);
+    auto output = output_ == "-" ? detail::OutputFile(STDOUT_FILENO, "standard output") : detail::OutputFile(output_);
     const auto stream = provided<OpenCodecStream>(common_)(common_, folder_);
     const ProgressCallback bar = progress_bar("encoding");
     std::vector<float> chunk(kChunkFrames * config.frame_size());
@@ -123,12 +124,10 @@ class Pace {
   bool warned_ = false;
 };
 
-volatile std::sig_atomic_t hung_up = 0;
-
 /// Makes the first Ctrl-C the end of a live input, so that what Moshi has said is kept.
 void hang_up_on_interrupt() {
   std::signal(SIGINT, [](int number) {
-    hung_up = 1;
+    ::dup2(::open("/dev/null", O_RDONLY), STDIN_FILENO);  // Which also ends a read that is waiting.
     std::signal(number, SIG_DFL);
   });
 }
@@ -178,7 +177,7 @@ class Talk : public Command {
   void converse(TalkStream& stream, const MimiConfig& codec, AudioReader& input, AudioWriter& output, Pace& pace) {
     const ProgressCallback bar = progress_bar("talking");
     std::vector<float> frame(codec.frame_size());
-    while (const Index count = hung_up != 0 ? 0 : input.read(frame)) {
+    while (const Index count = input.read(frame)) {
       std::fill(frame.begin() + count, frame.end(), 0.0F);
       MoshiReply reply;
       const bool late = pace.falls_behind(bench::seconds([&] { reply = stream.step(frame); }));
@@ -192,6 +191,7 @@ class Talk : public Command {
   }
 
   int run() override {
+    refuse_same_file(input_, output_);
     const std::filesystem::path folder = resolve(common_.model);
     const std::string& family = family_of(common_, folder).name;
     if (family != "moshi") throw InputError(folder, ": ", family, " is not Moshi");

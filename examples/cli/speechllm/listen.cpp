@@ -4,11 +4,9 @@
 #include <functional>
 #include <sstream>
 
-#include <unistd.h>
-
-#include <lamina/audio/reader.hpp>
 #include <lamina/text/tokenizer.hpp>
 
+#include "audio_ends.hpp"
 #include "family.hpp"
 #include "listeners.hpp"
 
@@ -69,7 +67,7 @@ class Listen : public Command {
   bool read_input(const std::string& input, Index rate, FunctionRef<void(AudioReader&)> take) {
     const std::string name = input == "-" ? "standard input" : input;
     try {
-      AudioReader reader = input == "-" ? AudioReader(RawPcm{STDIN_FILENO, name}, rate) : AudioReader(input, rate);
+      AudioReader reader = open_audio_input(input, rate);
       take(reader);
       return true;
     } catch (const FileError& error) {

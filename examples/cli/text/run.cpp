@@ -123,7 +123,15 @@ class Run : public Command {
       messages.push_back({text::Role::assistant, answer(*stream, tokenizer, chat.encode(messages))});
     };
     if (prompt_) take_turn(*prompt_);
-    for (std::string line; !prompt_ && next_line(line);) take_turn(line);
+    for (std::string line; !prompt_ && next_line(line);) {
+      try {
+        take_turn(line);
+      } catch (const InputError& error) {
+        if (::isatty(STDIN_FILENO) == 0) throw;  // A person can try again; a script must notice.
+        messages.pop_back();
+        note(detail::concat("lamina: ", error.what()));
+      }
+    }
     return 0;
   }
 

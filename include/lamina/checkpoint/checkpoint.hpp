@@ -62,7 +62,8 @@ inline TensorFile read_shards(const std::filesystem::path& path) {
   std::string missing;
   for (const std::string& file : index.files) missing += is_present(folder / file) ? "" : " " + file;
   if (!missing.empty()) {
-    throw FileError(path, ": the download is unfinished or the index is stale, as these shards are missing:", missing);
+    throw FileError(path, ": the download is unfinished or the index is stale, as these shards are missing:", missing,
+                    is_present(folder / "model.safetensors") ? "; delete the index to use model.safetensors" : "");
   }
   TensorFile all;
   if (index.metadata.is_object()) {

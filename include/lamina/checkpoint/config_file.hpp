@@ -48,6 +48,7 @@ class ConfigFile {
   bool empty() const { return object_.empty(); }
   bool has(std::string_view field) const { return lookup(field) != nullptr; }
   bool is_null(std::string_view field) const { return object_.contains(field) && !has(field); }
+  bool is_text(std::string_view field) const { return has(field) && lookup(field)->is_string(); }
   bool is_object(std::string_view field) const { return has(field) && lookup(field)->is_object(); }
 
   /// The first of several spellings that is present, or else the first.
@@ -143,7 +144,9 @@ class ConfigFile {
   /// This object, with the fields that it lacks taken from `defaults`.
   ConfigFile over(const ConfigFile& defaults) const {
     ConfigFile merged = *this;
-    for (const auto& [field, value] : defaults.object_.items()) merged.object_.emplace(field, value);
+    for (const auto& [field, value] : defaults.object_.items()) {
+      if (!has(field)) merged.object_[field] = value;
+    }
     return merged;
   }
 

@@ -125,7 +125,7 @@ inline void read_gptq(GroupedWeights& weights, const StoredTensor& qweight, cons
 /// The matrix of a module that stores `qweight`. Its tensors decide the bits and the groups.
 template <Backend B>
 typename B::Matrix bind_gptq(const Scope<B>& at, Index in, Index out) {
-  const GptqConfig config = at.source().gptq.value_or(GptqConfig{.group_size = 0, .symmetric = false});
+  const GptqConfig config = at.source().gptq.value_or(GptqConfig{});
   const auto refuse = [&](std::string_view name, const std::string& reason) {
     at.reject(name, reason);
     for (const char* part : {"qweight", "qzeros", "scales", "g_idx"}) at.ignore(part);
@@ -133,6 +133,10 @@ typename B::Matrix bind_gptq(const Scope<B>& at, Index in, Index out) {
   };
   if (at.find("zeros") && !at.find("qzeros"))
     return refuse("zeros", "lamina does not read the early GPTQ layout with \"zeros\"");
+  if (!at.source().gptq) {
+    return refuse("qweight",
+                  "there is no quantization_config or quantize_config.json to say how its zero points are stored");
+  }
   const bool invented = at.source().invention.has_value();
   const TensorInfo stored = *at.find("qweight");
   const Index words = invented ? in * config.bits / 32 : stored.shape.size() == 2 ? std::min(stored.shape[0], in) : 0;

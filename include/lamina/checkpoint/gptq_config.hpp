@@ -48,13 +48,14 @@ class GptqFields {
     std::optional<T> value;
     std::string first_place;
     for (const ConfigFile& place : places_) {
-      const std::string_view field = place.spelling(spellings);
-      if (!place.has(field)) continue;
-      if (!value) {
-        value = place.get<T>(field);
-        first_place = place.where(field);
-      } else if (must_agree && place.get<T>(field) != *value) {
-        place.refuse(field, concat("that conflicts with ", first_place, ", which is ", *value));
+      for (const std::string_view field : spellings) {
+        if (!place.has(field)) continue;
+        if (!value) {
+          value = place.get<T>(field);
+          first_place = place.where(field);
+        } else if (must_agree && place.get<T>(field) != *value) {
+          place.refuse(field, concat("that conflicts with ", first_place, ", which is ", *value));
+        }
       }
     }
     return value.value_or(fallback);
@@ -74,7 +75,7 @@ inline void refuse_other_schemes(const ConfigFile& place) {
     place.refuse("version", "that is AWQ, and lamina implements only GPTQ");
   }
   for (const char* field : {"is_marlin_format", "load_in_8bit", "load_in_4bit"}) place.expect_unset(field);
-  place.choice(place.spelling({"checkpoint_format", "format"}), {"gptq", "gptq_v2"});
+  for (const char* field : {"checkpoint_format", "format"}) place.choice(field, {"gptq", "gptq_v2"});
   place.choice("pack_dtype", {"int32", "torch.int32"});
   const std::string_view bits_field = place.spelling({"bits", "w_bit", "wbits"});
   const auto bits = place.get<Index>(bits_field, 4);
@@ -87,10 +88,12 @@ inline std::optional<GptqConfig> read_gptq_config(const std::filesystem::path& f
   if (fields.places().empty()) return std::nullopt;
   GptqConfig config;
   bool static_groups = fields.get({"static_groups"}, false);
+  bool desc_act = false;
   for (const ConfigFile& place : fields.places()) {
     refuse_other_schemes(place);
     const ConfigFile meta = place.child("meta");
     static_groups = static_groups || meta.get<bool>("static_groups", false);
+    desc_act = desc_act || place.get<bool>("desc_act", false);
     for (const std::string& tool : meta.list<std::string>("quantizer")) {
       constexpr std::string_view name = "gptqmodel:";
       if (tool.starts_with(name)) {
@@ -102,8 +105,8 @@ inline std::optional<GptqConfig> read_gptq_config(const std::filesystem::path& f
   config.bits = static_cast<int>(fields.get<Index>({"bits", "w_bit", "wbits"}, 4, true));
   config.group_size = fields.get<Index>({"group_size", "q_group_size"}, 0, true);
   config.zeros_less_one = fields.get<std::string>({"checkpoint_format", "format"}, "gptq", true) == "gptq";
-  config.symmetric = fields.get({"sym"}, false);
-  config.act_order = fields.get({"desc_act"}, false) && !static_groups;
+  config.symmetric = fields.get({"sym"}, true);
+  config.act_order = desc_act && !static_groups;
   config.file_base_name = fields.get<std::string>({"model_file_base_name"}, "");
   return config;
 }

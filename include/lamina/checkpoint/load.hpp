@@ -29,6 +29,14 @@ inline WeightSource with_adapter(WeightSource source, const LoadOptions& options
     }
   }
   source.tensors.merge(adapter.tensors);
+  // What is left over has a key of the base's. PEFT may save the embeddings with an adapter, changed or not.
+  for (const auto& [key, tensor] : adapter.tensors) {
+    const StoredTensor& own = source.tensors.at(key);
+    if (tensor.shape() != own.shape() || tensor.floats() != own.floats()) {
+      throw FileError(adapter.origin, ": ", key,
+                      " replaces a weight of the base model, which lamina does not implement");
+    }
+  }
   source.origin += concat(" with ", options.adapter);
   source.lora = adapter.lora;
   return source;

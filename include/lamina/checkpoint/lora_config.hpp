@@ -27,6 +27,13 @@ struct LoraConfig {
           "alora_invocation_tokens", "layer_replication", "target_parameters", "trainable_token_indices"}) {
       file.expect_unset(field);
     }
+    const std::string start = file.is_text("init_lora_weights") ? file.get<std::string>("init_lora_weights") : "";
+    for (const char* method : {"pissa", "olora", "corda", "loftq"}) {
+      if (start.starts_with(method)) {
+        file.refuse("init_lora_weights",
+                    "that method changes the base weights too; have PEFT convert it to plain LoRA");
+      }
+    }
     LoraConfig config{file.size("r", 8), file.get<double>("lora_alpha", 8.0), file.get<bool>("use_rslora", false)};
     const ConfigFile ranks = file.child("rank_pattern");
     const ConfigFile alphas = file.child("alpha_pattern");

@@ -5,14 +5,17 @@
 #include <filesystem>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <system_error>
+#include <utility>
 
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <lamina/checkpoint/mapped_file.hpp>
+#include <lamina/core/function_ref.hpp>
 
 namespace lamina::detail {
 
@@ -31,6 +34,7 @@ inline bool write_all(int descriptor, std::span<const std::byte> bytes) {
 class OutputFile {
  public:
   explicit OutputFile(const std::filesystem::path& path) : path_(path) {
+    if (path.empty()) throw FileError("the name of the file to write is empty");
     struct stat old{};
     const bool exists = ::stat(path.c_str(), &old) == 0;
     if (exists && !S_ISREG(old.st_mode)) {
@@ -38,15 +42,22 @@ class OutputFile {
       if (file_->get() < 0) fail();
       return;
     }
-    std::error_code ignored;
-    target_ = exists ? std::filesystem::canonical(path, ignored) : path;  // A link stays a link.
-    for (int attempt = 0; !file_ || file_->get() < 0; ++attempt) {
-      if (file_ && errno != EEXIST) fail();
-      draft_ = target_.parent_path() / concat(".lamina-", ::getpid(), '-', attempt, ".part");
-      file_.emplace(::open(draft_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    std::error_code error;
+    target_ = exists ? std::filesystem::canonical(path, error) : path;  // A link stays a link.
+    if (error) throw FileError(path, ": cannot write: ", error.message());
+    if (!open_nameless()) {
+      name_draft([&](const char* name) {
+        return file_.emplace(::open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)).get() >= 0;
+      });
     }
     if (exists) ::fchmod(file_->get(), old.st_mode & 0777);
   }
+
+  /// Writes directly to a descriptor, which stays the caller's.
+  OutputFile(int descriptor, std::filesystem::path name) : path_(std::move(name)) {
+    if (file_.emplace(::fcntl(descriptor, F_DUPFD_CLOEXEC, 0)).get() < 0) fail();
+  }
+
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile() {
@@ -61,12 +72,43 @@ class OutputFile {
   void write(std::string_view text) const { write(std::as_bytes(std::span(text))); }
 
   void commit() {
-    if (draft_.empty()) return;
-    if (::fsync(descriptor()) != 0 || ::rename(draft_.c_str(), target_.c_str()) != 0) fail();
+    if (target_.empty()) return;
+    if (::fsync(descriptor()) != 0) fail();
+    if (draft_.empty()) {
+      name_draft([&](const char* name) {
+        return ::linkat(AT_FDCWD, own_link().c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+      });
+    }
+    if (::rename(draft_.c_str(), target_.c_str()) != 0) fail();
     draft_.clear();
+    target_.clear();
   }
 
  private:
+  std::string own_link() const { return concat("/proc/self/fd/", descriptor()); }
+
+  /// A draft with no name leaves nothing behind even if the process is killed. Not every system has them.
+  bool open_nameless() {
+#ifdef O_TMPFILE
+    file_.emplace(::open((target_.parent_path() / ".").c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666));
+    return descriptor() >= 0 && ::access(own_link().c_str(), F_OK) == 0;
+#else
+    return false;
+#endif
+  }
+
+  /// Offers `create` hidden names beside the target, until one is free.
+  void name_draft(FunctionRef<bool(const char* name)> create) {
+    for (int attempt = 0; draft_.empty(); ++attempt) {
+      const std::filesystem::path name = target_.parent_path() / concat(".lamina-", ::getpid(), '-', attempt, ".part");
+      if (create(name.c_str())) {
+        draft_ = name;
+      } else if (errno != EEXIST) {
+        fail();
+      }
+    }
+  }
+
   [[noreturn]] void fail() const { throw FileError(path_, ": cannot write: ", system_message()); }
 
   std::filesystem::path path_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cerrno>
 #include <chrono>
 #include <condition_variable>
 #include <exception>
@@ -12,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include <pthread.h>
 #include <sched.h>
 
 #include <lamina/core/error.hpp>
@@ -41,17 +43,19 @@ class ThreadPool {
  public:
   using Task = FunctionRef<void(Index task, int thread)>;
   static constexpr int kMaxThreads = 1024;
+  /// What a task has to work in. The usual 8 MB a thread would outweigh a small model's address space.
+  static constexpr std::size_t kStackBytes = std::size_t{1} << 20;
 
   /// 0 means available_threads().
   explicit ThreadPool(int threads = 0) {
     if (threads < 0 || threads > kMaxThreads) throw InputError("threads must be 0 to ", kMaxThreads, ", not ", threads);
     if (threads == 0) threads = available_threads();
     workers_.reserve(threads - 1);
-    try {
-      for (int thread = 1; thread < threads; ++thread) workers_.emplace_back([this, thread] { serve(thread); });
-    } catch (const std::system_error& error) {
-      stop();
-      throw ResourceError("cannot start ", threads, " threads: ", error.what());
+    while (size() < threads) {
+      if (const int error = start_worker(); error != 0) {
+        stop();
+        throw ResourceError("cannot start ", threads, " threads: ", std::generic_category().message(error));
+      }
     }
   }
   ThreadPool(const ThreadPool&) = delete;
@@ -83,6 +87,25 @@ class ThreadPool {
   /// Longer than the gaps inside a step, so that workers sleep only between jobs.
   static constexpr std::chrono::microseconds kSpinTime{1000};
   static constexpr int kSpinsPerYield = 128;
+
+  /// 0, or the number of the error.
+  int start_worker() {
+    const auto body = [](void* self) -> void* {
+      auto* pool = static_cast<ThreadPool*>(self);
+      pool->serve(++pool->started_);
+      return nullptr;
+    };
+    pthread_attr_t attributes;
+    ::pthread_attr_init(&attributes);
+    ::pthread_attr_setstacksize(&attributes, kStackBytes);
+    pthread_t worker{};
+    int error = ::pthread_create(&worker, &attributes, body, this);
+    // A program's thread-local variables come out of the stack, and may not fit.
+    if (error == EINVAL) error = ::pthread_create(&worker, nullptr, body, this);
+    ::pthread_attr_destroy(&attributes);
+    if (error == 0) workers_.push_back(worker);
+    return error;
+  }
 
   static void relax(int spins) {
     if (spins % kSpinsPerYield == 0) std::this_thread::yield();
@@ -131,7 +154,7 @@ class ThreadPool {
       stopping_ = true;
     }
     wake_.notify_all();
-    for (std::thread& worker : workers_) worker.join();
+    for (const pthread_t worker : workers_) ::pthread_join(worker, nullptr);
   }
 
   alignas(64) std::atomic<Index> unclaimed_{0};
@@ -143,7 +166,8 @@ class ThreadPool {
   std::mutex mutex_;
   std::condition_variable wake_;
   std::exception_ptr failure_;
-  std::vector<std::thread> workers_;
+  std::atomic<int> started_{0};
+  std::vector<pthread_t> workers_;
 };
 
 }  // namespace lamina

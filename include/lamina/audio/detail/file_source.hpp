@@ -30,12 +30,13 @@ class FileSource : public AudioSource {
     name = path.string();
     struct stat status{};
     if (descriptor_.get() < 0 || ::fstat(descriptor_.get(), &status) != 0) fail("cannot open: ", system_message());
+    piped_ = !S_ISREG(status.st_mode);
     if (S_ISDIR(status.st_mode)) fail("it is a folder, not an audio file");
     file_ = open_sound_file(descriptor_.get(), SFM_READ, info_);
     if (!file_) {
       const std::string reason = sf_error(nullptr) == SF_ERR_UNRECOGNISED_FORMAT ? "" : sf_strerror(nullptr);
-      if (!reason.empty()) fail("damaged or cut off: ", reason);
-      fail("not audio in a known format", S_ISREG(status.st_mode) ? ": " + describe_content(bytes_at(0, 64)) : "");
+      if (!reason.empty()) fail_damaged(reason);
+      fail("not audio in a known format", piped_ ? "" : ": " + describe_content(bytes_at(0, 64)));
     }
     check_log();
     rate = info_.samplerate;
@@ -48,10 +49,12 @@ class FileSource : public AudioSource {
   }
 
   std::span<const float> next(std::size_t wanted) override {
+    if (length) wanted = std::min<std::size_t>(wanted, *length - position_);  // A tag may follow the samples.
     const Index count = sf_readf_float(file_.get(), frames_.data(), static_cast<Index>(std::min(wanted, block)));
-    if (sf_error(file_.get()) != SF_ERR_NO_ERROR) fail("damaged or cut off: ", sf_strerror(file_.get()));
+    if (sf_error(file_.get()) != SF_ERR_NO_ERROR) fail_damaged(sf_strerror(file_.get()));
     if (count == 0) check_log();
     if (count == 0 && length && position_ < *length) fail("cut off after ", position_, " of ", *length, " samples");
+    if (count == 0 && another_stream_follows()) fail("several streams are joined in this file; convert it to one");
     for (Index frame = 0; frame < count; ++frame) {
       double sum = 0;
       for (Index channel = 0; channel < info_.channels; ++channel) sum += frames_[frame * info_.channels + channel];
@@ -66,6 +69,10 @@ class FileSource : public AudioSource {
   template <class... Parts>
   [[noreturn]] void fail(const Parts&... parts) const {
     throw FileError(name, ": ", parts...);
+  }
+
+  [[noreturn]] void fail_damaged(const std::string& reason) const {
+    fail("damaged or cut off: ", reason, piped_ ? "; through a pipe, use WAV, Ogg or MP3" : "");
   }
 
   std::string bytes_at(Index offset, std::size_t count) const {
@@ -119,15 +126,32 @@ class FileSource : public AudioSource {
     sf_seek(file_.get(), 0, SEEK_SET);
   }
 
+  /// Skips an ID3 tag of version 1 and one of version 2, if they are there.
+  Index past_tags(Index offset) const {
+    if (bytes_at(offset, 3) == "TAG") offset += 128;
+    const std::string tag = bytes_at(offset, 10);
+    if (!tag.starts_with("ID3")) return offset;
+    Index size = 0;
+    for (std::size_t i = 6; i < tag.size(); ++i) size = size * 128 + (tag[i] & 127);
+    return offset + 10 + size;
+  }
+
+  /// libsndfile stops without a word after the first of several Ogg streams or MP3 files.
+  bool another_stream_follows() const {
+    const int container = info_.format & SF_FORMAT_TYPEMASK;
+    const Index offset = ::lseek(descriptor_.get(), 0, SEEK_CUR);
+    if (container == SF_FORMAT_OGG) return bytes_at(offset, 1 << 17).find("OggS") != std::string::npos;
+    if (container != SF_FORMAT_MPEG) return false;
+    const std::string frame = bytes_at(past_tags(offset), 4096);  // A few frames of padding are no second file.
+    return frame.size() == 4096 && frame[0] == '\xFF' && (frame[1] & 0xE0) == 0xE0;
+  }
+
   bool states_its_length() const {
     if (info_.frames == SF_COUNT_MAX) return false;
     if (!info_.seekable) return info_.frames < 0x7F000000 / 8 / info_.channels;  // More comes from a placeholder.
     if ((info_.format & SF_FORMAT_TYPEMASK) != SF_FORMAT_MPEG) return true;
     // An MP3's length is a guess unless its first frame, after any ID3 tag, is a Xing or Info header.
-    const std::string tag = bytes_at(0, 10);
-    Index start = 0;
-    for (std::size_t i = 6; i < tag.size() && tag.starts_with("ID3"); ++i) start = start * 128 + (tag[i] & 127);
-    const std::string frame = bytes_at(start, 64);
+    const std::string frame = bytes_at(past_tags(0), 64);
     return frame.find("Xing") != std::string::npos || frame.find("Info") != std::string::npos;
   }
 
@@ -136,6 +160,7 @@ class FileSource : public AudioSource {
   SoundFile file_;
   std::vector<float> frames_;
   Index position_ = 0;
+  bool piped_ = false;
 };
 
 }  // namespace lamina::detail

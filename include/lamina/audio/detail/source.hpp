@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include <unistd.h>
@@ -53,6 +54,7 @@ class RawSource : public AudioSource {
       if (count == 0) throw FileError(name, ": cut off in the middle of a 16-bit sample");
       if (count > 0) filled += count;
     }
+    check_start(filled);
     for (std::size_t i = 0; i < filled / 2; ++i) {
       samples_[i] = static_cast<float>(static_cast<std::int16_t>(bytes_[2 * i] | bytes_[2 * i + 1] << 8)) / 32768.0F;
     }
@@ -60,7 +62,23 @@ class RawSource : public AudioSource {
   }
 
  private:
+  /// A container would pass for samples, and give noise. `filled` bytes have just been read.
+  void check_start(std::size_t filled) {
+    using namespace std::string_view_literals;
+    constexpr std::size_t telling = 12;
+    if (start_.size() == telling) return;
+    start_.append(bytes_.begin(), bytes_.begin() + static_cast<Index>(std::min(filled, telling - start_.size())));
+    const auto starts = [&](std::string_view mark) { return start_.starts_with(mark); };
+    if ((starts("RIFF") && start_.ends_with("WAVE")) ||
+        std::ranges::any_of(std::array{"fLaC"sv, "OggS\0"sv, "ID3\3\0"sv, "ID3\4\0"sv}, starts)) {
+      throw FileError(name,
+                      ": this is an audio file, not raw samples; give its path (/dev/stdin for a pipe), or record",
+                      " with arecord -t raw -f S16_LE -r ", rate);
+    }
+  }
+
   int descriptor_;
+  std::string start_;
   std::array<std::uint8_t, 2 * block> bytes_{};
   std::array<float, block> samples_{};
 };

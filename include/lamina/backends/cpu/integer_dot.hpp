@@ -65,20 +65,23 @@ template <int Bits, int Layout, int Rows, int Panels>
 LAMINA_INLINE void dot_block(const std::byte* const (&panels)[Panels], Index offset, Strided<const ByteBlock> x,
                              auto use) {
   using Dot = std::conditional_t<Bits == 8, WideDot, NarrowDot>;
+  constexpr int stored_bits = Layout == kUnpacked ? 8 : Layout;
   Ints dots[Rows][Panels];
   LAMINA_UNROLL
   for (int step = 0; step < kSteps; ++step) {
     Ints codes[Panels];
     LAMINA_UNROLL
     for (int panel = 0; panel < Panels; ++panel)
-      codes[panel] = held(codes_at < Layout == kUnpacked ? 8 : Layout > (panels[panel] + offset, step));
+      codes[panel] = held(codes_at<stored_bits>(panels[panel] + offset, step));
     LAMINA_UNROLL
     for (int row = 0; row < Rows; ++row) {
-      std::int32_t four = 0;
-      std::memcpy(&four, x[row]->codes.data() + 4 * step, sizeof(four));
+      // Broadcast as a float, which on Zen is a plain load and leaves the vector units free.
+      float word = 0.0F;
+      std::memcpy(&word, x[row]->codes.data() + 4 * step, sizeof(word));
+      const Ints four = bits_as<Ints>(held(Floats(word)));
       LAMINA_UNROLL
       for (int panel = 0; panel < Panels; ++panel) {
-        dots[row][panel] = held(Dot::add(step == 0 ? Ints(0) : dots[row][panel], codes[panel], Ints(four)));
+        dots[row][panel] = held(Dot::add(step == 0 ? Ints(0) : dots[row][panel], codes[panel], four));
       }
     }
   }

@@ -36,7 +36,7 @@ struct Share {
     store(y, accumulate ? sums + load(y, count) : sums, count);
   }
 
-  void finish_row(Index row, const float* sums) const {
+  [[gnu::flatten]] void finish_row(Index row, const float* sums) const {
     for_each_vector(outputs, [&](Index at, Index count) { finish(row, at, load(sums + at, count), count); });
   }
 };

@@ -91,6 +91,9 @@ class Voices {
     }
     const std::string& mode = entries_[*index].mode;
     const ConfigFile& fields = fields_[*index];
+    if (!fields.has("mode") && (fields.has("ecapa") || !fields.children("ref_clips").empty())) {
+      fields.refuse("mode", "a voice with ecapa or ref_clips needs one: spk, icl or icl_spk");
+    }
     Voice voice;
     if (mode == "named") voice.name = entries_[*index].name;
     if (mode.ends_with("spk")) voice.speaker = read_speaker(file_in(fields, "ecapa"), config);

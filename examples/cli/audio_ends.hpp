@@ -10,7 +10,7 @@
 
 #include "common.hpp"
 
-// Where `codec` and `talk` read and write: a file, or for "-" a standard stream.
+// Where audio is read and written: a file, or for "-" a standard stream.
 namespace lamina::cli {
 
 inline void refuse_terminal(int descriptor) {
