@@ -13,6 +13,7 @@ endfunction()
 
 lamina_example(swapped_block SOURCES swapped_block.cpp)
 lamina_example(counting_backend SOURCES counting_backend.cpp)
+lamina_example(merge_adapter SOURCES merge_adapter.cpp)
 lamina_example(audio_callback SOURCES audio_callback.cpp ../tests/support/allocations.cpp LIBRARIES -Wl,--wrap=mmap)
 if(LAMINA_TEXT AND LAMINA_HUB)
   lamina_example(gpt2 SOURCES gpt2.cpp LIBRARIES lamina::text lamina::hub)

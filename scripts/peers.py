@@ -122,7 +122,7 @@ class Sides:
         yield Contest(
             "WavLM-large, 10 s",
             "PyTorch",
-            lambda: self.lamina(wavlm, "speechllm", "--new-tokens", 1),
+            lambda: self.lamina(wavlm, "wavlm-large"),
             self.torch_wavlm,
             {"seconds": 1.3},
         )

@@ -3,8 +3,9 @@
 import json
 import subprocess
 
+import numpy as np
 import pytest
-from program import BIN, CASES, downloaded
+from program import BIN, CASES, downloaded, forward
 from safetensors.numpy import load_file
 
 
@@ -40,6 +41,13 @@ def test_the_counting_backend_sees_every_weight():
     tensors = load_file(CASES / "llama-peft/model.safetensors")
     weights = sum(value.size for key, value in tensors.items() if value.ndim == 2 and "embed" not in key)
     assert f" {weights} multiply-adds" in output_of("example_counting_backend", CASES / "llama-peft")
+
+
+def test_a_merged_checkpoint_needs_no_adapter(tmp_path):
+    case = CASES / "llama-peft"
+    output_of("example_merge_adapter", case, case / "adapter", tmp_path / "merged")
+    logits = forward(tmp_path / "merged", case / "inputs.safetensors", tmp_path, "--precision", "exact")["logits"]
+    np.testing.assert_allclose(logits, load_file(case / "expected.safetensors")["logits"], rtol=0, atol=2e-4)
 
 
 def test_the_audio_callback_allocates_nothing():

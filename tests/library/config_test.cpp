@@ -54,7 +54,8 @@ TEST_CASE("what is not implemented or not sane is refused by name") {
   refused(R"("hidden_size": 0)", {"hidden_size"});
   refused(R"("hidden_size": 64.5)", {"hidden_size", "whole"});
   refused(R"("vocab_size": "50")", {"vocab_size", "number"});
-  refused(R"("vocab_size": null)", {"vocab_size", "missing"});
+  check_error<ConfigError>([] { (void)ConfigFile::parse(R"({"vocab_size": null})").size("vocab_size"); },
+                           {"vocab_size", "missing"});
   refused(R"("rms_norm_eps": NaN)", {"rms_norm_eps", "NaN"});
   refused(R"("num_key_value_heads": 3)", {"num_key_value_heads"});
   check_error<ConfigError>([] { ChatGlmConfig::from(ConfigFile::parse(R"({"original_rope": false})")); },

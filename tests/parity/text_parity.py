@@ -4,6 +4,7 @@ import json
 import pydoc_data.topics
 import re
 import shutil
+import subprocess
 import sys
 
 import gguf
@@ -11,7 +12,7 @@ import numpy as np
 import peft
 import pytest
 import torch
-from program import CASES, FIXTURES, ROOT, downloaded, forward, lamina
+from program import BIN, CASES, FIXTURES, ROOT, downloaded, forward, lamina
 from safetensors.numpy import save_file
 from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast
 
@@ -82,7 +83,7 @@ def test_logits_and_greedy_tokens(folder, tokenizer, tmp_path):
         assert theirs[len(ids) - 1 :].argmax(1).tolist() == ours["greedy_ids"].tolist()
 
 
-def test_an_adapter_saved_by_peft(folder, tokenizer, tmp_path):
+def test_an_adapter_saved_by_peft_and_its_merged_checkpoint(folder, tokenizer, tmp_path):
     torch.manual_seed(0)
     patterns = {"rank_pattern": {"v_proj": 2}, "alpha_pattern": {r"layers\.1\..*": 1.5}}
     config = peft.LoraConfig(
@@ -101,6 +102,11 @@ def test_an_adapter_saved_by_peft(folder, tokenizer, tmp_path):
     )
     assert np.abs(theirs - plain).max() > 1
     assert np.abs(ours - theirs).max() <= 2e-3
+
+    merged = tmp_path / "merged"
+    subprocess.run([BIN / "example_merge_adapter", folder, tmp_path / "adapter", merged], check=True)
+    assert len(list(merged.glob("model-*.safetensors"))) > 1
+    assert np.abs(logits_of(original(merged), ids) - theirs).max() <= 2e-3
 
 
 def test_a_gptq_packing(folder, tokenizer, tmp_path):

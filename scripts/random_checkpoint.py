@@ -1,0 +1,81 @@
+#!/usr/bin/env python3
+"""Writes a checkpoint of random weights at a published size, for timing loads from disk. It needs numpy.
+
+random_checkpoint.py qwen3-1.7b|glm-4-9b FOLDER
+"""
+
+import argparse
+import json
+import math
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+PUBLISHED = Path(__file__).resolve().parents[1] / "tests/fixtures/published"
+BYTES = {"I32": 4, "F16": 2, "BF16": 2}
+GROUP = 128
+Layout = dict[str, tuple[str, list[int]]]
+
+
+def qwen3() -> tuple[dict, Layout]:
+    layers, width, inner, vocabulary, head = 28, 2048, 6144, 151936, 128
+    config = {"model_type": "qwen3", "num_hidden_layers": layers, "hidden_size": width, "intermediate_size": inner}
+    config |= {"num_attention_heads": 16, "num_key_value_heads": 8, "head_dim": head, "vocab_size": vocabulary}
+    block = {"input_layernorm": [width], "post_attention_layernorm": [width]}
+    block |= {f"self_attn.{name}_norm": [head] for name in "qk"}
+    block |= {f"self_attn.{name}_proj": [width if name in "qo" else 8 * head, width] for name in "qkvo"}
+    block |= {"mlp.gate_proj": [inner, width], "mlp.up_proj": [inner, width], "mlp.down_proj": [width, inner]}
+    shapes = {f"layers.{layer}.{name}": shape for layer in range(layers) for name, shape in block.items()}
+    shapes |= {"embed_tokens": [vocabulary, width], "norm": [width]}
+    layout = {f"model.{name}.weight": ("BF16", shape) for name, shape in shapes.items()}
+    return config | {"tie_word_embeddings": True}, layout
+
+
+def glm4() -> tuple[dict, Layout]:
+    rows = (line.split("\t") for line in (PUBLISHED / "chatglm.shapes.tsv").read_text().splitlines())
+    layout = {key: (dtype, [int(size) for size in sizes.split("x")]) for key, dtype, sizes in rows}
+    return json.loads((PUBLISHED / "chatglm.config.json").read_text()), layout
+
+
+def pieces(key: str, dtype: str, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    for first in range(0, count, 1 << 24):
+        size = min(1 << 24, count - first)
+        if key.endswith("g_idx"):
+            yield np.arange(first, first + size, dtype=np.int32) // GROUP
+        elif key.endswith("qzeros"):
+            yield np.full(size, 0x77777777, np.uint32)  # Symmetric: the middle code, stored less one.
+        elif key.endswith("qweight"):
+            yield rng.integers(1 << 32, size=size, dtype=np.uint32)
+        else:
+            low, high = (0.9, 1.1) if "norm" in key else (0.002, 0.004) if key.endswith("scales") else (-0.03, 0.03)
+            values = low + (high - low) * rng.random(size, np.float32)
+            yield values.astype(np.float16) if dtype == "F16" else (values.view(np.uint32) >> 16).astype(np.uint16)
+
+
+def main() -> None:
+    presets = {"qwen3-1.7b": qwen3, "glm-4-9b": glm4}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("preset", choices=presets)
+    parser.add_argument("folder", type=Path, help="must not exist yet")
+    args = parser.parse_args()
+    config, layout = presets[args.preset]()
+    args.folder.mkdir(parents=True)
+    (args.folder / "config.json").write_text(json.dumps(config))
+    header, end = {}, 0
+    for key, (dtype, shape) in layout.items():
+        begin, end = end, end + BYTES[dtype] * math.prod(shape)
+        header[key] = {"dtype": dtype, "shape": shape, "data_offsets": [begin, end]}
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    rng = np.random.default_rng(0)
+    with open(args.folder / "model.safetensors", "wb") as file:
+        file.write(struct.pack("<Q", len(text)) + text)
+        for key, (dtype, shape) in layout.items():
+            for piece in pieces(key, dtype, math.prod(shape), rng):
+                file.write(piece.data)
+
+
+if __name__ == "__main__":
+    main()

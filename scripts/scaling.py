@@ -1,0 +1,53 @@
+#!/usr/bin/env python3
+"""Prints a Markdown table of a text model's speed by threads, prompt length and streams.
+
+scaling.py [MODEL] [--rounds 3] [FLAGS OF lamina bench]
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parents[1]
+FIGURES = ("prefill_tokens_per_s", "decode_tokens_per_s")
+
+
+class Setting(NamedTuple):
+    threads: int
+    prompt_tokens: int
+    streams: int
+
+
+def settings() -> list[Setting]:
+    cores = len(os.sched_getaffinity(0))
+    by_threads = [Setting(1 << power, 256, 1) for power in range((cores - 1).bit_length())]
+    by_prompt = [Setting(cores, tokens, 1) for tokens in (16, 64, 256, 1024, 4096)]
+    return by_threads + by_prompt + [Setting(cores, 64, streams) for streams in (2, 4, 8, 16)]
+
+
+def bench(command: list[str], setting: Setting) -> dict[str, float]:
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in setting._asdict().items()]
+    return json.loads(subprocess.check_output([*command, *flags, "--repeats=1", "--json"]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("model", nargs="?", default="qwen3-1.7b")
+    parser.add_argument("--lamina", default=str(ROOT / "build/bin/lamina"))
+    parser.add_argument("--rounds", type=int, default=3)
+    args, flags = parser.parse_known_args()
+    command = [args.lamina, "bench", args.model, *flags]
+    # Whole rounds, so that a slow minute touches every row and not one.
+    rounds = [{setting: bench(command, setting) for setting in settings()} for _ in range(args.rounds)]
+    print("| Threads | Prompt | Streams | Prefill tokens/s | Decode tokens/s |\n|---|---|---|---|---|")
+    for setting in settings():
+        medians = [f"{statistics.median(run[setting][name] for run in rounds):.1f}" for name in FIGURES]
+        print("|", " | ".join([*map(str, setting), *medians]), "|")
+
+
+if __name__ == "__main__":
+    main()
