@@ -50,6 +50,8 @@ TEST_CASE("a model exempts layers, and the caller's rules come first") {
   CHECK(bits_a_weight({.weights = WeightFormat::int4}) == std::pair(4.5, 32.0));
   CHECK(bits_a_weight({WeightFormat::int4, {{"pl*", WeightFormat::int8}, {"*.weight", WeightFormat::bf16}}}) ==
         std::pair(8.5, 16.0));
+  check_error<InputError>([&] { bits_a_weight({.weight_rules = {{"plain", WeightFormat::int8}}}); },
+                          {"\"plain\" matches no matrix", "delicate.weight"});
 }
 
 }  // namespace lamina::test

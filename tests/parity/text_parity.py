@@ -181,7 +181,7 @@ def test_divergence_of_each_weight_format(folder, tokenizer, tmp_path):
         weights_only = divergence(f"{ours}, exact", folder, "--weights", ours, *EXACT)
         assert weights_only <= 1.1 * theirs
         assert divergence(f"{ours}, fast", folder, "--weights", ours) <= weights_only + 0.005
-    divergence("int4 with an int8 output layer, fast", folder, "--weights", "int4", "--weights-for", "*embed*=int8")
+    divergence("int4 with an int8 output layer, fast", folder, "--weights", "int4", "--weights-for", "lm_head.*=int8")
 
 
 def test_a_pytorch_trace_agrees_layer_by_layer(tmp_path):

@@ -16,9 +16,10 @@ namespace {
 
 using Model = Maya3<B, AutoLinear<B>>;
 
-/// --weights and --adapter are for Maya3. The codec is small beside it, and only --weights-for changes it.
+/// The flags about weights are for Maya3. The codec is small beside it, and stays as it is stored.
 LoadOptions codec_options(LoadOptions options) {
   options.weights = WeightFormat::stored;
+  options.weight_rules.clear();
   options.adapter.clear();
   return options;
 }

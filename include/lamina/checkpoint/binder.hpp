@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <any>
 #include <map>
 #include <optional>
@@ -131,11 +132,21 @@ class Binder {
     used_.insert(key);
   }
 
-  WeightFormat format_of(const std::string& key, bool sensitive) const {
+  WeightFormat format_of(const std::string& key, bool sensitive) {
+    matrix_keys_.push_back(key);
     for (const WeightRule& rule : options_.weight_rules) {
-      if (::fnmatch(rule.pattern.c_str(), key.c_str(), 0) == 0) return rule.format;
+      if (matches(rule, key)) return rule.format;
     }
     return sensitive ? WeightFormat::stored : options_.weights;
+  }
+
+  /// A slip in a pattern would otherwise pass for a format that changes nothing.
+  void check_weight_rules() const {
+    for (const WeightRule& rule : options_.weight_rules) {
+      if (std::ranges::any_of(matrix_keys_, [&](const std::string& key) { return matches(rule, key); })) continue;
+      throw InputError("the pattern \"", rule.pattern, "\" matches no matrix that can be quantised",
+                       matrix_keys_.empty() ? "" : ", such as " + matrix_keys_.back());
+    }
   }
 
   /// Where a backend's matrix is kept for the next layer that asks for it.
@@ -153,6 +164,10 @@ class Binder {
   }
 
  private:
+  static bool matches(const WeightRule& rule, const std::string& key) {
+    return ::fnmatch(rule.pattern.c_str(), key.c_str(), 0) == 0;
+  }
+
   bool is_harmless(const std::string& key) const {
     for (std::size_t dot = key.find('.'); dot != std::string::npos; dot = key.find('.', dot + 1)) {
       if (harmless_.contains(key.substr(0, dot))) return true;
@@ -170,6 +185,7 @@ class Binder {
   std::set<std::string> used_;
   std::set<std::string> harmless_;
   std::set<std::string> read_;
+  std::vector<std::string> matrix_keys_;
   std::map<std::pair<std::string, WeightFormat>, std::any> matrices_;
   std::vector<LoraSlot> lora_slots_;
   std::uint64_t done_bytes_ = 0;

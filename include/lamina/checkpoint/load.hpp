@@ -46,7 +46,9 @@ template <class Model, class Config>
 BindReport first_pass(const WeightSource& source, const Config& config, const LoadOptions& options) {
   Binder binder(source, options);
   const Model empty(AnyScope{binder}, config);
-  return binder.report();
+  BindReport report = binder.report();
+  if (report.missing.empty() && report.mismatched.empty()) binder.check_weight_rules();
+  return report;
 }
 
 template <class Model, class Config>

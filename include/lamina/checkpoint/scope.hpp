@@ -89,7 +89,8 @@ class Scope {
 
   /// A matrix from the [rows, cols] tensor that `make` returns, quantised as the key `name` would be.
   Matrix build_matrix(std::string_view name, FunctionRef<StoredTensor()> make) const {
-    return binder_->reading() ? pack(make(), key(name), binder_->format_of(key(name), sensitive_)) : Matrix();
+    const WeightFormat format = binder_->format_of(key(name), sensitive_);
+    return binder_->reading() ? pack(make(), key(name), format) : Matrix();
   }
 
   Matrix build_table(FunctionRef<StoredTensor()> make) const {
