@@ -70,6 +70,7 @@ class GroupQuantiser {
     return scale;
   }
 
+  /// Each squared error counts by its weight's size: a plain fit shrinks the large weights, which matter most.
   void refine(Lanes& scale) const {
     Lanes inverse;
     for (Index out = 0; out < kOutputs; ++out) inverse[out] = std::abs(scale[out]) < 1e-30F ? 0.0F : 1.0F / scale[out];
@@ -80,13 +81,14 @@ class GroupQuantiser {
       for (const Lanes& column : values) {
         for (Index out = 0; out < kOutputs; ++out) {
           const auto level = static_cast<float>(code(column[out] * inverse[out] * stretch) - zero_);
-          cross[out] += level * column[out];
-          square[out] += level * level;
+          const float counted = level * std::abs(column[out]);
+          cross[out] += counted * column[out];
+          square[out] += counted * level;
         }
       }
       for (Index out = 0; out < kOutputs; ++out) {
-        const float fitted = cross[out] / (square[out] + 1e-20F);
-        const float gain = fitted * cross[out];  // How far the squared error falls below that of all zeros.
+        const float fitted = cross[out] / (square[out] + 1e-30F);
+        const float gain = fitted * cross[out];  // How far the error falls below that of all zeros.
         scale[out] = gain > best_gain[out] ? fitted : scale[out];
         best_gain[out] = gain > best_gain[out] ? gain : best_gain[out];
       }
