@@ -9,6 +9,14 @@ target_compile_options(lamina_program INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wno-missing-field-initializers>"
   "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${LAMINA_WERROR}>>:-Werror>")
 
+# The AVX-512 intrinsics of g++ 12.2 warn about themselves, and isa/avx512.hpp cannot stop that if Eigen came first.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 12.3)
+  execute_process(COMMAND "${CMAKE_CXX_COMPILER}" ${native_flags} -dM -E -x c++ /dev/null OUTPUT_VARIABLE native_macros)
+  if(native_macros MATCHES "__AVX512F__")
+    target_compile_options(lamina_program INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-Wno-uninitialized;-Wno-maybe-uninitialized>")
+  endif()
+endif()
+
 if(PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
   find_program(LAMINA_CCACHE ccache)
   if(LAMINA_CCACHE)

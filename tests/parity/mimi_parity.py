@@ -67,6 +67,19 @@ def test_codes_and_waveform(make, tmp_path):
     assert np.linalg.norm(fast["decoded_waveform"] - decoded) < 0.01 * np.linalg.norm(decoded)
 
 
+def test_each_narrower_weight_format_costs_more(tmp_path):
+    folder, inputs = trained(tmp_path), {"waveform": speech(150)}
+    inputs["codes"] = forward(folder, inputs, tmp_path)["encoded_codes"]
+    stored = forward(folder, inputs, tmp_path)["decoded_waveform"]
+    decibels = []
+    for weights in ("bf16", "int8", "int4"):
+        got = forward(folder, inputs, tmp_path, "--weights", weights)
+        decibels.append(20 * np.log10(np.linalg.norm(stored) / np.linalg.norm(got["decoded_waveform"] - stored)))
+        same = (got["encoded_codes"] == inputs["codes"])[:8].mean()
+        print(f"{weights}: {same:.0%} of the first 8 codebooks, {decibels[-1]:.0f} dB")
+    assert decibels[0] > decibels[1] > decibels[2] > 10
+
+
 @pytest.mark.parametrize(
     ("script", "arguments"),
     [

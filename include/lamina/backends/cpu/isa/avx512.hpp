@@ -5,7 +5,14 @@
 
 #include <string_view>
 
+// g++ 12.2 warns of the vectors that its own AVX-512 intrinsics leave undefined on purpose.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 #include <immintrin.h>
+#pragma GCC diagnostic pop
 
 #include <lamina/backends/cpu/isa/vectors.hpp>
 #include <lamina/core/dtype.hpp>
