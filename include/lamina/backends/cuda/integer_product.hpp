@@ -125,9 +125,13 @@ class CellInFlight {
 template <int Bits, int Count>
 inline constexpr int kIntegerDepth = Count == 1 && Bits <= 4 ? 2 : 1;
 
-/// The blocks that a multiprocessor should hold. Before sm_90, 4 bits with one scale a cell need a few registers more.
+/// One-row kernels that would spill from 64 registers: 8 bits on sm_90, and before it 4 bits with one scale a cell.
+template <int Bits, int HalfScales>
+inline constexpr bool kNeedsMoreRegisters = kArchitecture >= 900 ? Bits == 8 : Bits == 4 && HalfScales == 1;
+
+/// The blocks that a multiprocessor should hold.
 template <int Bits, int Count, int HalfScales>
-inline constexpr int kIntegerBlocks = Count == 1 && (kArchitecture >= 900 || Bits != 4 || HalfScales != 1) ? 2 : 1;
+inline constexpr int kIntegerBlocks = Count == 1 && !kNeedsMoreRegisters<Bits, HalfScales> ? 2 : 1;
 
 /// A block multiplies Count rows with one tile. A lane has one output, so sums need no shuffles. The warps share out
 /// the steps, and each converts just the input of its own, so they meet only at the end.
