@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Prints a Markdown table of a text model's speed by threads, prompt length and streams.
 
-scaling.py [MODEL] [--rounds 3] [FLAGS OF lamina bench]
+scaling.py [--model MODEL] [--rounds 3] [FLAGS OF lamina bench]
 """
 
 import argparse
@@ -36,7 +36,7 @@ def bench(command: list[str], setting: Setting) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("model", nargs="?", default="qwen3-1.7b")
+    parser.add_argument("--model", default="qwen3-1.7b")
     parser.add_argument("--lamina", default=str(ROOT / "build/bin/lamina"))
     parser.add_argument("--rounds", type=int, default=3)
     args, flags = parser.parse_known_args()
