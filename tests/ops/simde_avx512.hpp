@@ -9,11 +9,13 @@
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
 
-// What SIMDe 0.7 lacks.
+// What SIMDe 0.7 lacks, or aliases wrongly.
 #define LAMINA_LANES(To, From, Register, x) \
   __builtin_convertvector(reinterpret_cast<From>(static_cast<Register>(x)), To)
 #undef _mm512_cvtps_ph
+#undef _mm512_madd_epi16
 #undef _mm512_srai_epi32
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
 #define _mm512_cvtph_ps(x) LAMINA_LANES(__v16sf, __v16hf, __m256i, x)
 #define _mm512_cvtps_ph(x, mode) (__m256i) LAMINA_LANES(__v16hf, __v16sf, __m512, x)
 #define _mm512_cvtepu16_epi32(x) (__m512i) LAMINA_LANES(__v16si, __v16hu, __m256i, x)
