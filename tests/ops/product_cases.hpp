@@ -82,6 +82,20 @@ TEST_CASE("products of many rows") {
   }
 }
 
+TEST_CASE("inputs that BF16 can hold meet BF16 weights without loss, also in fast precision") {
+  for (const Index in : {2, 30, 34, 131, 550, 1090}) {
+    const auto script = [in]<class B>(Rig<B>& rig) {
+      const Index rows = rig.dice.between(25, 70);
+      const Index out = rig.dice.between(1, 110);
+      const typename B::Matrix weights(dense_weights(rig.dice, out, in, DType::bf16), rig.threads);
+      const auto x = rig.ctx.upload(dense_weights(rig.dice, rows, in, DType::bf16).floats(), in);
+      rig.ctx(op::MatMul{}, rig.random(rows, out), x, weights, View<B>());
+      return rig.contents();
+    };
+    CHECK_MESSAGE(departure(in, script, Precision::fast) <= kExactTolerance, "columns ", in);
+  }
+}
+
 TEST_CASE("packing keeps every weight") {
   for (std::uint64_t seed = 0; seed < 40; ++seed) {
     Rig<Tested> rig({Precision::exact}, seed);
@@ -102,7 +116,7 @@ TEST_CASE("packing keeps every weight") {
 
 TEST_CASE("extreme codes and inputs do not saturate") {
   for (const int bits : {2, 3, 4, 8}) {
-    for (const Index rows : {1, 2, 5, 20}) {
+    for (const Index rows : {1, 2, 5, 20, 40}) {
       for (const float input : {1.0F, -1.0F}) {
         Rig<Tested> rig({Precision::fast}, 0);
         RandomCodes codes(rig.dice, {2, 256, bits, 128, true});

@@ -41,7 +41,7 @@ inline float multiply_add_chains(const float* seeds, Index rounds) {
   for (int at = 0; at < kChains; ++at) chains[at] = load(seeds + at);
   for (Index round = 0; round < rounds; ++round) {
     LAMINA_UNROLL
-    for (Floats& chain : chains) chain = xsimd::fma(chain, factor, shift);
+    for (Floats& chain : chains) chain = fma(chain, factor, shift);
   }
   LAMINA_UNROLL
   for (int at = 1; at < kChains; ++at) chains[0] += chains[at];

@@ -94,7 +94,7 @@ class AttentionTask {
       for (Index lane = 0; !inside && lane < kLanes; ++lane)
         clamped[lane] = centre[std::clamp(distance + lane, -reach, reach)];
       float* score = scores + (key - span);
-      store(score, xsimd::fma(gate, load(inside ? centre + distance : clamped), load(score)));
+      store(score, fma(gate, load(inside ? centre + distance : clamped), load(score)));
     }
   }
 

@@ -30,6 +30,8 @@ class Matrix {
   /// Null for dense weights.
   const PackedCodes* codes() const { return codes_.get(); }
 
+  DType dense_type() const { return dense_.dtype(); }
+
   /// Calls `visit` with the rows of dense weights, in their own type.
   void visit_dense(auto visit) const {
     visit_weight_type(dense_.dtype(), [&]<class T>(T) {

@@ -13,11 +13,11 @@ LAMINA_INLINE Floats bounded_exp(Floats x) {
   x = xsimd::select(x < Floats(-87.0F), Floats(-87.0F), xsimd::select(x > Floats(88.0F), Floats(88.0F), x));
   const Floats n = xsimd::nearbyint(x * Floats(std::numbers::log2e_v<float>));
   // ln 2 in two parts, of which the first multiplies exactly.
-  const Floats r = xsimd::fnma(n, Floats(1.42860682e-6F), xsimd::fnma(n, Floats(0.693145751953125F), x));
+  const Floats r = fnma(n, Floats(1.42860682e-6F), fnma(n, Floats(0.693145751953125F), x));
   Floats series(1.0F / 720);
   LAMINA_UNROLL
   for (const float term : {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F}) {
-    series = xsimd::fma(series, r, Floats(term));
+    series = fma(series, r, Floats(term));
   }
   return series * bits_as<Floats>((xsimd::to_int(n) + Ints(127)) << 23);
 }
@@ -27,11 +27,11 @@ LAMINA_INLINE Floats times_sigmoid(Floats factor, Floats x) { return factor / (F
 /// With the error function of Abramowitz and Stegun's formula 7.1.26, which is within 1.5e-7.
 LAMINA_INLINE Floats gelu(Floats x) {
   const Floats z = xsimd::abs(x) * Floats(std::numbers::sqrt2_v<float> / 2);
-  const Floats t = Floats(1.0F) / xsimd::fma(z, Floats(0.3275911F), Floats(1.0F));
+  const Floats t = Floats(1.0F) / fma(z, Floats(0.3275911F), Floats(1.0F));
   Floats series(1.061405429F);
   LAMINA_UNROLL
   for (const float term : {-1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F}) {
-    series = xsimd::fma(series, t, Floats(term));
+    series = fma(series, t, Floats(term));
   }
   const Floats tail = series * t * bounded_exp(-z * z) * Floats(0.5F);
   return x * xsimd::select(x < Floats(0.0F), tail, Floats(1.0F) - tail);
@@ -50,7 +50,7 @@ void visit_activation(Activation function, auto visit) {
       return visit([](Floats x) { return gelu(x); });
     case Activation::gelu_tanh:
       return visit(
-          [](Floats x) { return times_sigmoid(x, x * xsimd::fma(x * x, Floats(0.0713548163F), Floats(1.59576912F))); });
+          [](Floats x) { return times_sigmoid(x, x * fma(x * x, Floats(0.0713548163F), Floats(1.59576912F))); });
     case Activation::elu:
       return visit([](Floats x) { return xsimd::select(x > Floats(0.0F), x, bounded_exp(x) - Floats(1.0F)); });
     case Activation::sigmoid:
@@ -88,15 +88,15 @@ inline void run(Cpu& cpu, op::Copy /*op*/, MutableView<Cpu> y, View<Cpu> x) {
 }
 
 inline void run(Cpu& cpu, op::Affine op, MutableView<Cpu> y, View<Cpu> x) {
-  detail::cpu::map(cpu, [op]<class V>(V in) { return xsimd::fma(in, V(op.scale), V(op.shift)); }, y, x);
+  detail::cpu::map(cpu, [op]<class V>(V in) { return detail::cpu::fma(in, V(op.scale), V(op.shift)); }, y, x);
 }
 
 inline void run(Cpu& cpu, op::Add op, MutableView<Cpu> y, View<Cpu> x) {
-  detail::cpu::map(cpu, [op]<class V>(V sum, V in) { return xsimd::fma(in, V(op.scale), sum); }, y, y, x);
+  detail::cpu::map(cpu, [op]<class V>(V sum, V in) { return detail::cpu::fma(in, V(op.scale), sum); }, y, y, x);
 }
 
 inline void run(Cpu& cpu, op::MultiplyAdd /*op*/, MutableView<Cpu> y, View<Cpu> a, View<Cpu> b) {
-  detail::cpu::map(cpu, [](auto sum, auto left, auto right) { return xsimd::fma(left, right, sum); }, y, y, a, b);
+  detail::cpu::map(cpu, [](auto sum, auto left, auto right) { return detail::cpu::fma(left, right, sum); }, y, y, a, b);
 }
 
 inline void run(Cpu& cpu, op::Activate op, MutableView<Cpu> y, View<Cpu> x) {

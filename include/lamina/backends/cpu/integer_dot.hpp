@@ -66,6 +66,11 @@ LAMINA_INLINE void dot_block(const std::byte* const (&panels)[Panels], Index off
                              auto use) {
   using Dot = std::conditional_t<Bits == 8, WideDot, NarrowDot>;
   constexpr int stored_bits = Layout == kUnpacked ? 8 : Layout;
+  // The long blocks of AVX-512 are left to the processor's own prefetcher, which a burst of requests only hinders.
+  if constexpr (Bits == Layout && kLanes < 16) {
+    LAMINA_UNROLL
+    for (const std::byte* panel : panels) prefetch(panel + offset, kReadAhead, Bits * sizeof(Ints) + 32);
+  }
   Ints dots[Rows][Panels];
   LAMINA_UNROLL
   for (int step = 0; step < kSteps; ++step) {
@@ -98,6 +103,17 @@ struct GroupHeader {
   Floats zeros;
 };
 
+/// Adds the products of one of PackedCodes::plain_blocks to `totals`. The zero point's term is the same for all panels,
+/// which saves each a multiplication.
+template <int Bits, int Layout, int Rows, int Panels>
+LAMINA_INLINE void add_plain_block(Floats (&totals)[Rows][Panels], const std::byte* const (&panels)[Panels],
+                                   Index offset, Strided<const ByteBlock> x, auto header) {
+  dot_block<Bits, Layout, Rows>(panels, offset, x, [&](int row, int panel, Floats dots) {
+    const Floats centred = fms(dots, Floats(x[row]->scale), header(0).zeros * Floats(x[row]->sum));
+    totals[row][panel] = fma(header(panel).scales, centred, totals[row][panel]);
+  });
+}
+
 /// Adds the products of `count` blocks of one group to `totals`. The blocks start at `offset` in each panel and lie
 /// `step` bytes apart; `header(panel)` gives a GroupHeader.
 template <int Bits, int Layout, int Rows, int Panels>
@@ -107,15 +123,11 @@ LAMINA_INLINE void add_group(Floats (&totals)[Rows][Panels], const std::byte* co
   float x_sums[Rows];
   LAMINA_UNROLL
   for (int row = 0; row < Rows; ++row) {
-    x_sums[row] = -0.0F;  // Adding to minus zero is no operation, so a constant count of 1 pays for none.
+    x_sums[row] = 0.0F;
     LAMINA_UNROLL
-    for (Floats& sum : sums[row]) sum = Floats(-0.0F);
+    for (Floats& sum : sums[row]) sum = Floats(0.0F);
   }
   for (Index block = 0; block < count; ++block, offset += step) {
-    if constexpr (Bits == Layout) {
-      LAMINA_UNROLL
-      for (const std::byte* panel : panels) prefetch(panel + offset, kReadAhead, Bits * sizeof(Ints) + 32);
-    }
     dot_block<Bits, Layout, Rows>(panels, offset, {x.data + block, x.stride}, [&](int row, int panel, Floats dots) {
       sums[row][panel] += dots * Floats(x[row][block].scale);
     });
@@ -127,8 +139,8 @@ LAMINA_INLINE void add_group(Floats (&totals)[Rows][Panels], const std::byte* co
     const GroupHeader& group = header(panel);
     LAMINA_UNROLL
     for (int row = 0; row < Rows; ++row) {
-      const Floats centred = xsimd::fnma(group.zeros, Floats(x_sums[row]), sums[row][panel]);
-      totals[row][panel] = xsimd::fma(group.scales, centred, totals[row][panel]);
+      const Floats centred = fnma(group.zeros, Floats(x_sums[row]), sums[row][panel]);
+      totals[row][panel] = fma(group.scales, centred, totals[row][panel]);
     }
   }
 }

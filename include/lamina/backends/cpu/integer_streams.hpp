@@ -8,7 +8,14 @@
 // Integer weights times a few rows of bytes: bound by memory, so several distant panels are read at once, as packed.
 namespace lamina::detail::cpu {
 
-template <int Bits, bool SingleBlocks, int Rows, int Panels>
+/// Beyond 24 rows it pays to unpack the codes once for all rows, as the tiles do. AVX-512 hides the unpacking of whole
+/// bytes and half bytes behind its dot products, so it streams those for any number of rows.
+inline bool streams_faster(const Products& products) {
+  const auto cheap = [](const Product<Cpu>& product) { return product.weights->codes()->bits() >= 4; };
+  return products.x.rows() <= 24 || (kLanes == 16 && std::ranges::all_of(products.each, cheap));
+}
+
+template <int Bits, bool PlainBlocks, int Rows, int Panels>
 [[gnu::flatten]] void stream_panels(const PackedCodes& weights, const std::byte* const (&panels)[Panels],
                                     Strided<const ByteBlock> x, Floats (&result)[Rows][Panels]) {
   constexpr Index block_bytes = Bits * sizeof(Ints);
@@ -17,10 +24,15 @@ template <int Bits, bool SingleBlocks, int Rows, int Panels>
   LAMINA_UNROLL
   for (int at = 0; at < Rows * Panels; ++at) totals[at / Panels][at % Panels] = Floats(0.0F);
   for (Index group = 0, offset = 0; group < plan.groups(); ++group) {
-    const Index count = SingleBlocks ? 1 : plan.first_block[group + 1] - plan.first_block[group];
-    add_group<Bits, Bits>(totals, panels, offset + weights.header_bytes(), block_bytes, count, x, [&](int panel) {
+    const Index count = PlainBlocks ? 1 : plan.first_block[group + 1] - plan.first_block[group];
+    const auto header = [&](int panel) {
       return GroupHeader{weights.scales(panels[panel] + offset), weights.zeros(panels[panel] + offset)};
-    });
+    };
+    if constexpr (PlainBlocks) {
+      add_plain_block<Bits, Bits>(totals, panels, offset + weights.header_bytes(), x, header);
+    } else {
+      add_group<Bits, Bits>(totals, panels, offset + weights.header_bytes(), block_bytes, count, x, header);
+    }
     offset += weights.header_bytes() + count * block_bytes;
     x.data += count;
   }
@@ -41,8 +53,8 @@ void stream_codes(const Share& share, Strided<const ByteBlock> x) {
     }
     for (Index row = 0; row < share.rows; row += Rows) {
       Floats sums[Rows][Panels];
-      const auto stream = weights.single_blocks() ? stream_panels<Bits, Bits >= 4, Rows, Panels>
-                                                  : stream_panels<Bits, false, Rows, Panels>;
+      const auto stream = weights.plain_blocks() ? stream_panels<Bits, Bits >= 4, Rows, Panels>
+                                                 : stream_panels<Bits, false, Rows, Panels>;
       stream(weights, panels, {x[row], x.stride}, sums);
       for (Index at = 0; at < std::min<Index>(Rows, share.rows - row); ++at) {
         for (Index panel = 0, output = first * kLanes; panel < Panels && output < share.outputs; ++panel) {
@@ -58,7 +70,7 @@ inline void stream_codes_share(const Share& share, Strided<const ByteBlock> x) {
   visit_bits(share.product.weights->codes()->bits(), [&](auto bits) {
     if (share.rows == 1) return stream_codes<bits(), 1, 4>(share, x);
     if (share.rows == 2) return stream_codes<bits(), 2, 2>(share, x);
-    stream_codes<bits(), 4, 2>(share, x);
+    stream_codes<bits(), 4, kLanes == 16 ? 4 : 2>(share, x);
   });
 }
 

@@ -49,7 +49,7 @@ void unpack_chunk(const PackedCodes& weights, Index first_panel, Chunk& chunk) {
 }
 
 /// sums[rows, chunk's outputs] += x[rows, chunk] chunk, for bytes whose rows are padded to a multiple of kByteTileRows.
-template <int Bits, bool SingleBlocks>
+template <int Bits, bool PlainBlocks>
 [[gnu::flatten]] void multiply_bytes(const Chunk& chunk, Strided<const ByteBlock> x, Index rows, float* sums) {
   constexpr Index step = sizeof(chunk.blocks[0]);
   const std::byte* panels[kChunkPanels];
@@ -67,12 +67,16 @@ template <int Bits, bool SingleBlocks>
     };
     each_total([](Floats& total, const float* sum) { total = load(sum); });
     for (Index at = 0; at < chunk.count;) {
-      const Index count = SingleBlocks ? 1 : chunk.rest_of_group[at];
+      const Index count = PlainBlocks ? 1 : chunk.rest_of_group[at];
       const ByteBlock* blocks = x[first] + chunk.first_block + at;
       LAMINA_UNROLL
       for (int row = 0; row < kByteTileRows; ++row) prefetch(blocks + (kByteTileRows + row) * x.stride, 0);
-      add_group<Bits, kUnpacked>(totals, panels, at * step, step, count, {blocks, x.stride},
-                                 [&](int panel) -> const GroupHeader& { return chunk.blocks[at][panel].header; });
+      const auto header = [&](int panel) -> const GroupHeader& { return chunk.blocks[at][panel].header; };
+      if constexpr (PlainBlocks) {
+        add_plain_block<Bits, kUnpacked>(totals, panels, at * step, {blocks, x.stride}, header);
+      } else {
+        add_group<Bits, kUnpacked>(totals, panels, at * step, step, count, {blocks, x.stride}, header);
+      }
       at += count;
     }
     each_total([](Floats total, float* sum) { store(sum, total); });
@@ -81,9 +85,9 @@ template <int Bits, bool SingleBlocks>
 
 inline void multiply_chunk(const PackedCodes& weights, const Chunk& chunk, Strided<const ByteBlock> x, Index rows,
                            float* sums) {
-  const bool single = weights.single_blocks();
-  if (weights.bits() == 8) return (single ? multiply_bytes<8, true> : multiply_bytes<8, false>)(chunk, x, rows, sums);
-  (single ? multiply_bytes<4, true> : multiply_bytes<4, false>)(chunk, x, rows, sums);
+  const bool plain = weights.plain_blocks();
+  if (weights.bits() == 8) return (plain ? multiply_bytes<8, true> : multiply_bytes<8, false>)(chunk, x, rows, sums);
+  (plain ? multiply_bytes<4, true> : multiply_bytes<4, false>)(chunk, x, rows, sums);
 }
 
 /// The same for floats: the exact weights exist only here, a few blocks at a time.

@@ -56,15 +56,15 @@ class PackedCodes {
         data_(round_up(ceil_div(weights.rows, kLanes), 4), panel_bytes_) {
     for (std::int32_t group = 0; group < plan_.groups(); ++group) {
       group_of_block_.resize(plan_.first_block[group + 1], group);
-      single_blocks_ = single_blocks_ && plan_.first_block[group + 1] == group + 1;
+      plain_blocks_ = plain_blocks_ && plan_.first_block[group + 1] == group + 1;
     }
     weights.for_each_tile(threads,
                           [&](const CodeTile& tile) { visit_bits(bits_, [&](auto bits) { pack<bits()>(tile); }); });
   }
 
   const GroupPlan& plan() const { return plan_; }
-  /// Every group is one block.
-  bool single_blocks() const { return single_blocks_; }
+  /// Every group is one block, and all have the same zero point, as after quantising on load.
+  bool plain_blocks() const { return plain_blocks_; }
   int bits() const { return bits_; }
   Index bytes() const { return data_.size(); }
   Index header_bytes() const { return header_bytes_; }
@@ -161,7 +161,7 @@ class PackedCodes {
   Index panel_bytes_;
   HostTensor<std::byte> data_;
   std::vector<std::int32_t> group_of_block_;
-  bool single_blocks_ = true;
+  bool plain_blocks_ = !own_zeros_;
 };
 
 }  // namespace lamina::detail::cpu

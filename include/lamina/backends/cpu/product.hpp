@@ -3,12 +3,25 @@
 #include <algorithm>
 #include <span>
 
-#include <lamina/backends/cpu/dense_product.hpp>
+#include <lamina/backends/cpu/dense_streams.hpp>
+#include <lamina/backends/cpu/dense_tiles.hpp>
 #include <lamina/backends/cpu/integer_streams.hpp>
 #include <lamina/backends/cpu/integer_tiles.hpp>
 
 namespace lamina {
 namespace detail::cpu {
+
+inline void multiply_dense(Cpu& cpu, const Products& products) {
+  const HostInput x = products.x;
+  if (x.rows() <= kPanelRows * 3 / 4) return multiply_dense_few(cpu, products);
+#ifdef LAMINA_HAS_BFLOAT_PAIRS
+  const auto bf16 = [](const Product<Cpu>& product) { return product.weights->dense_type() == DType::bf16; };
+  if (cpu.precision() == Precision::fast && x.cols() % 2 == 0 && std::ranges::all_of(products.each, bf16)) {
+    return multiply_dense_many<BFloatPairs>(cpu, products);
+  }
+#endif
+  multiply_dense_many<SingleFloats>(cpu, products);
+}
 
 /// A row in the order of the packed columns.
 inline void reorder_row(std::span<const float> row, const GroupPlan& plan, float* out) {
@@ -26,12 +39,12 @@ void multiply_codes(Cpu& cpu, const Products& products) {
   const GroupPlan& plan = matrix.codes()->plan();
   const auto wide = [](const Product<Cpu>& product) { return product.weights->codes()->bits() == 8; };
   [[maybe_unused]] const bool bounded_pairs = WideDot::kBoundedPairs && std::ranges::any_of(products.each, wide);
-  const bool few = bytes && x.rows() <= 8;
+  const bool streamed = bytes && streams_faster(products);
   const Index slab = std::min(slab_rows(x.cols()), x.rows());
   const Index width = bytes ? plan.blocks() | 1 : plan.blocks() * kBlock + 16;  // Off the cache's period.
   const HostTensor<T> arranged = scratch<T>(cpu, round_up(slab, 4), width);
-  const HostTensor<> sums = scratch(cpu, few ? 0 : cpu.threads().size(), kShareRows * kCodeTileOutputs);
-  const Index most_outputs = few ? kStreamBytes * matrix.rows() / matrix.bytes() : kCodeTileOutputs;
+  const HostTensor<> sums = scratch(cpu, streamed ? 0 : cpu.threads().size(), kShareRows * kCodeTileOutputs);
+  const Index most_outputs = streamed ? kStreamBytes * matrix.rows() / matrix.bytes() : kCodeTileOutputs;
   const Index outputs = share_outputs(cpu, products.outputs(), kChunkOutputs, most_outputs);
   for (Index first = 0; first < x.rows(); first += slab) {
     const Index rows = std::min(slab, x.rows() - first);
@@ -44,11 +57,11 @@ void multiply_codes(Cpu& cpu, const Products& products) {
         reorder_row(x.row(first + row), plan, arranged.row(row).data());
       }
     };
-    for_each_row(cpu, few && rows <= 2 ? rows : round_up(rows, 4), x.cols(), arrange, 8192);
+    for_each_row(cpu, streamed && rows <= 2 ? rows : round_up(rows, 4), x.cols(), arrange, 8192);
     for_each_share(cpu, products, first, rows, outputs, [&](const Share& share, int thread) {
       const Strided<const T> input{arranged.row(share.first_row - first).data(), width};
       if constexpr (bytes) {
-        if (few) return stream_codes_share(share, input);
+        if (streamed) return stream_codes_share(share, input);
       }
       tile_codes_share(share, input, sums.row(thread).data());
     });

@@ -129,9 +129,14 @@ struct Strided {
 /// As many rows of two vectors as leave registers for the operands.
 inline constexpr int kTileRows = kRegisters >= 32 ? 12 : 6;
 
+/// Each lane of an operand holds one float.
+struct SingleFloats {
+  LAMINA_INLINE static Floats add(Floats sum, Floats a, Floats b) { return fma(a, b, sum); }
+};
+
 /// c[Rows, Vectors * kLanes] += a[Rows, depth] b[depth, Vectors * kLanes], or = if `fresh`. It is the inner loop of
 /// every float product and of attention. Each sum runs over the depth in order, whatever the size of the tile.
-template <int Rows, int Vectors, class T>
+template <int Rows, int Vectors, class T, class Lanes = SingleFloats>
 LAMINA_INLINE void multiply_tile(Strided<float> c, bool fresh, Strided<const float> a, Strided<const T> b,
                                  Index depth) {
   Floats sums[Rows][Vectors];
@@ -149,7 +154,7 @@ LAMINA_INLINE void multiply_tile(Strided<float> c, bool fresh, Strided<const flo
     for (int row = 0; row < Rows; ++row) {
       const Floats left(a[row][at]);
       LAMINA_UNROLL
-      for (int v = 0; v < Vectors; ++v) sums[row][v] = xsimd::fma(left, right[v], sums[row][v]);
+      for (int v = 0; v < Vectors; ++v) sums[row][v] = Lanes::add(sums[row][v], left, right[v]);
     }
   }
   LAMINA_UNROLL

@@ -21,6 +21,11 @@ namespace lamina::detail::cpu {
 
 inline constexpr int kRegisters = 32;
 
+// xsimd 8 leaves these as a product and a sum, which clang does not fuse.
+LAMINA_INLINE Floats fma(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
+LAMINA_INLINE Floats fms(Floats a, Floats b, Floats c) { return _mm512_fmsub_ps(a, b, c); }
+LAMINA_INLINE Floats fnma(Floats a, Floats b, Floats c) { return _mm512_fnmadd_ps(a, b, c); }
+
 LAMINA_INLINE Floats load(const Half* from) {
   return _mm512_cvtph_ps(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)));
 }
@@ -33,6 +38,22 @@ LAMINA_INLINE Floats load(const BFloat* from) {
 LAMINA_INLINE void store(Half* to, Floats values) {
   _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), _mm512_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
 }
+
+// On Zen this instruction does twice the work of a multiply-add in the same time. Only AMD's processors have SSE4a; the
+// others keep float32, as it has not been timed on them.
+#if defined(__AVX512BF16__) && defined(__SSE4A__)
+#define LAMINA_HAS_BFLOAT_PAIRS
+
+/// Each lane of an operand holds two BF16 values.
+struct BFloatPairs {
+  LAMINA_INLINE static Floats round(Floats first, Floats second) {
+    return reinterpret_cast<__m512>(_mm512_cvtne2ps_pbh(second, first));
+  }
+  LAMINA_INLINE static Floats add(Floats sum, Floats a, Floats b) {
+    return _mm512_dpbf16_ps(sum, reinterpret_cast<__m512bh>(a.data), reinterpret_cast<__m512bh>(b.data));
+  }
+};
+#endif
 
 #ifdef __AVX512VNNI__
 inline constexpr std::string_view kInstructionSet = "AVX-512 with VNNI";

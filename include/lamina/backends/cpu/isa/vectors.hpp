@@ -16,13 +16,18 @@ static_assert(XSIMD_VERSION_MAJOR * 100 + XSIMD_VERSION_MINOR >= 801, "lamina ne
 //   NarrowDot   add(sum, codes, x) adds the four byte products in each 32-bit lane to a sum that starts at 0, up to
 //               eight times, for codes 0 to 15; total(sum) gives the result
 //   WideDot     the same for 8-bit codes; see WholeSums
-// Activations are bytes from -127 to 127.
+// Activations are bytes from -127 to 127. With LAMINA_HAS_BFLOAT_PAIRS, it also gives BFloatPairs for multiply_tile.
 namespace lamina::detail::cpu {
 
 using Floats = xsimd::batch<float>;
 using Ints = xsimd::batch<std::int32_t>;
 
 inline constexpr int kLanes = Floats::size;
+
+// An instruction set may overload these.
+using xsimd::fma;
+using xsimd::fms;
+using xsimd::fnma;
 
 /// The same bits as another vector type. xsimd's own cast changed its spelling between versions.
 template <class To, class From>
