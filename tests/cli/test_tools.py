@@ -148,6 +148,8 @@ def test_bad_folders_are_named(tmp_path):
     model = copy_case("qwen3", tmp_path)
     (model / "model.safetensors").rename(model / "pytorch_model.bin")
     refused("inspect", model, naming=["model.safetensors", "pytorch_model.bin"])
+    (model / "model.safetensors").symlink_to("../../blobs/1234")
+    refused("inspect", model, naming=["model.safetensors", "link to ../../blobs/1234"])
     edit_json(model / "config.json", model_type="mamba")
     refused("inspect", model, naming=["model_type", "mamba"])
 

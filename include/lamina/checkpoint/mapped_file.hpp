@@ -44,7 +44,7 @@ class MappedFile : public Storage {
     // O_NONBLOCK, so that a named pipe is refused below instead of waiting for a writer.
     const FileDescriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     struct stat status{};
-    if (file.get() < 0 || ::fstat(file.get(), &status) != 0) throw FileError(path, ": cannot open: ", system_message());
+    if (file.get() < 0 || ::fstat(file.get(), &status) != 0) throw FileError(path, ": cannot open: ", why_not(path));
     if (!S_ISREG(status.st_mode)) throw FileError(path, ": not a regular file");
     size_ = static_cast<std::size_t>(status.st_size);
     if (size_ == 0) return;
@@ -68,6 +68,14 @@ class MappedFile : public Storage {
   }
 
  private:
+  /// A snapshot that was copied out of the Hugging Face cache is a folder of links to nothing.
+  static std::string why_not(const std::filesystem::path& path, int code = errno) {
+    std::error_code not_a_link;
+    const std::filesystem::path target = std::filesystem::read_symlink(path, not_a_link);
+    if (code != ENOENT || not_a_link) return system_message(code);
+    return concat("it is a link to ", target, ", which does not exist; copy a cached folder with `cp -rL`");
+  }
+
   void* data_ = nullptr;
   std::size_t size_ = 0;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <concepts>
 #include <memory>
 #include <span>
@@ -43,7 +44,11 @@ class Generator {
     if (token_.empty()) token_ = ctx_.template tensor<TokenId>(1, 1);
     sampler_.prepare(ctx_);
     sampler_.choose(ctx_, token_, logits);
-    return chosen();
+    const TokenId id = chosen();
+    float logit = 0.0F;
+    ctx_.read(logits.slice_cols(id, 1), std::span(&logit, 1));
+    if (std::isnan(logit)) throw InputError("the logits are NaN: the weights or the input hold a NaN or an infinity");
+    return id;
   }
 
   bool has_room() const { return state_.position() < state_.capacity(); }
