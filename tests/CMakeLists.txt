@@ -1,10 +1,10 @@
 find_package(doctest REQUIRED)
 find_package(Python3 COMPONENTS Interpreter)
 
-add_library(lamina_test_main STATIC support/main.cpp support/allocations.cpp)
+add_library(lamina_test_main STATIC support/main.cpp ../examples/audio_callback/allocations.cpp)
 target_link_libraries(lamina_test_main PUBLIC doctest::doctest lamina_program)
 target_link_options(lamina_test_main PUBLIC LINKER:--wrap=mmap)
-target_include_directories(lamina_test_main PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_include_directories(lamina_test_main PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/examples")
 target_compile_definitions(lamina_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS
   LAMINA_FIXTURES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 

@@ -4,8 +4,8 @@
 
 #include <lamina/audio/reader.hpp>
 
+#include "audio_callback/allocations.hpp"
 #include "audio_files.hpp"
-#include "support/allocations.hpp"
 #include "support/errors.hpp"
 #include "support/files.hpp"
 #include "support/numbers.hpp"
@@ -108,9 +108,9 @@ TEST_CASE("reading allocates nothing after warm-up") {
   AudioReader reader(folder / "a.wav", 24000);
   std::vector<float> chunk(1920);
   while (reader.position() < 48000) reader.read(chunk);
-  const std::size_t before = allocations();
+  const std::size_t before = example::allocations();
   while (reader.position() < 400000) reader.read(chunk);
-  CHECK(allocations() == before);
+  CHECK(example::allocations() == before);
 }
 
 TEST_CASE("a WAV that was streamed with no length in its header is read to its end") {

@@ -40,7 +40,7 @@ void tolerating_errors(auto action) {
 
 void safetensors(std::string_view input) {
   for (const auto& [key, tensor] : parse_safetensors(input).tensors) {
-    tolerating_errors([&tensor = tensor] { tensor.aligned().floats(); });
+    tolerating_errors([&] { tensor.aligned().floats(); });
   }
 }
 

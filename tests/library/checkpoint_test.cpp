@@ -79,23 +79,23 @@ TEST_CASE("a damaged file is refused with its cause") {
 }
 
 TEST_CASE("a file with random damage is read or refused, and nothing worse") {
-  const std::string clean = read_file(golden("qwen3") / "expected.safetensors");
-  int refused = 0;
-  for (std::uint64_t seed = 0; seed < 2000; ++seed) {
-    Dice dice(seed);
-    std::string damaged = clean;
-    damaged[dice.between(0, 150)] = dice.one_of({'0', '9', '"', ',', '[', '}', '-', '\\', '\0'});
-    try {
-      for (const auto& [key, tensor] :
-           detail::SafetensorsReader("x", std::as_bytes(std::span(damaged))).read(nullptr).tensors) {
-        REQUIRE(tensor.bytes().data() + tensor.bytes().size() <=
-                std::as_bytes(std::span(damaged)).data() + damaged.size());
-      }
-    } catch (const FileError&) {
-      ++refused;
+  const auto read = [](const std::string& file) {
+    const auto bytes = std::as_bytes(std::span(file));
+    for (const auto& [key, tensor] : detail::SafetensorsReader("x", bytes).read(nullptr).tensors) {
+      REQUIRE(tensor.bytes().data() + tensor.bytes().size() <= bytes.data() + bytes.size());
     }
-  }
-  CHECK(refused > 1000);
+  };
+  check_random_damage<FileError>(read_file(golden("qwen3") / "expected.safetensors"), 2000, read, 150);
+}
+
+TEST_CASE("an index with random damage gives the same tensors or is refused") {
+  const TempFolder folder;
+  write_safetensors(folder / "one.safetensors", one_tensor("a", 1));
+  const std::string clean = R"({"metadata": {"total_size": 4}, "weight_map": {"a": "one.safetensors"}})";
+  check_random_damage(clean, 500, [&](const std::string& index) {
+    write_file(folder / "model.safetensors.index.json", index);
+    CHECK(open_checkpoint(folder.path()).tensors.at("a").floats() == std::vector{1.0F});
+  });
 }
 
 TEST_CASE("a failed write leaves the old file and nothing else") {

@@ -62,6 +62,12 @@ TEST_CASE("what is not implemented or not sane is refused by name") {
                            {"original_rope"});
 }
 
+TEST_CASE("a config with random damage describes a model or is refused") {
+  check_random_damage(read_file(golden("qwen3") / "config.json"), 500, [](const std::string& text) {
+    CHECK_FALSE(dry_run<Qwen3<Cpu>>(Qwen3<Cpu>::Config::from(ConfigFile::parse(text))).empty());
+  });
+}
+
 TEST_CASE("harmless oddities of a config change nothing") {
   CHECK(LlamaConfig::from(tiny_config(R"("unused": [NaN, -Infinity], "head_dim": null, "hidden_size": 64.0)")).width ==
         64);

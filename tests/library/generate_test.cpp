@@ -1,4 +1,4 @@
-#include "support/allocations.hpp"
+#include "audio_callback/allocations.hpp"
 #include "tiny.hpp"
 
 namespace lamina::test {
@@ -8,16 +8,16 @@ TEST_CASE("a decode step allocates nothing after warm-up") {
   const RandomFormat adapted{.gptq = GptqConfig{.group_size = 32, .act_order = true}, .lora = LoraConfig{}};
   for (const Precision precision : {Precision::fast, Precision::exact}) {
     for (const RandomFormat& format : {RandomFormat{}, adapted}) {
-      const std::size_t at_start = allocations();
+      const std::size_t at_start = example::allocations();
       const auto model = load<AutoLlama>(random_weights(format), config);
       Context<Cpu> ctx({precision, 2});
       auto state = model.make_state(ctx, {.capacity = 400});
       Generator generator(ctx, model, state, {0.8F, 40, 0.9F, 0.01F, 1.1F});
       generator.start(Ids{1, 2, 3});
       generator.next();
-      const std::size_t warm = allocations();
+      const std::size_t warm = example::allocations();
       for (int step = 0; step < 300; ++step) generator.next();
-      CHECK(allocations() == warm);
+      CHECK(example::allocations() == warm);
       CHECK(warm > at_start);
     }
   }

@@ -117,6 +117,22 @@ TEST_CASE("a broken GPTQ module is refused, with its key") {
                          {"quantize_config.json"});
 }
 
+TEST_CASE("a GPTQ module with random damage runs or is refused") {
+  const TempFolder folder;
+  write_safetensors(folder / "module", {{{"qweight", words_tensor({1, 8}, std::vector<std::uint32_t>(8, 0x1234ABCD))},
+                                         {"qzeros", words_tensor({2, 1}, {0x77777777, 0x76767676})},
+                                         {"scales", StoredTensor({2, 8}, std::vector(16, 0.5F))},
+                                         {"g_idx", words_tensor({8}, {0, 1, 0, 1, 1, 1, 0, 0})}}});
+  Context<Cpu> ctx({.threads = 1});
+  check_random_damage(read_file(folder / "module"), 500, [&](const std::string& file) {
+    const WeightSource source{
+        .tensors = detail::SafetensorsReader("x", std::as_bytes(std::span(file))).read(nullptr).tensors,
+        .gptq = GptqConfig{.group_size = 4}};
+    const auto layer = load<GPTQLinear<Cpu>>(source, LinearOptions{8, 8}, {.threads = 1});
+    CHECK(layer(ctx, ctx.upload(std::vector(8, 1.0F), 8)).cols() == 8);
+  });
+}
+
 TEST_CASE("GPTQ configs are merged, and other schemes refused") {
   CHECK_FALSE(gptq_config_of(""));
   const GptqConfig merged = *gptq_config_of(

@@ -10,6 +10,7 @@
 #include <lamina/models/chatglm.hpp>
 #include <lamina/models/qwen3.hpp>
 
+#include "support/damage.hpp"
 #include "support/errors.hpp"
 #include "support/files.hpp"
 #include "support/numbers.hpp"

@@ -3,8 +3,8 @@
 
 #include <lamina/checkpoint/npy.hpp>
 
+#include "support/damage.hpp"
 #include "support/errors.hpp"
-#include "support/numbers.hpp"
 
 // test_speak.py reads every dtype as NumPy itself writes it.
 namespace lamina::test {
@@ -73,21 +73,8 @@ TEST_CASE("npy: a damaged file is read or is a FileError") {
       npy_file("{'descr': '>f4', 'fortran_order': True, 'shape': (3, 2), }\n", std::string(24, 'a'));
   for (std::size_t size = 0; size < whole.size(); ++size)
     CHECK_THROWS_AS(parse_array(whole.substr(0, size)), FileError);
-  Dice dice(1);
-  int read = 0;
-  for (int round = 0; round < 5000; ++round) {
-    std::string file = whole;
-    for (Index edit = dice.between(1, 3); edit > 0; --edit) {
-      const char likely = whole[dice.between(0, std::ssize(whole) - 1)];
-      file[dice.between(0, std::ssize(file) - 1)] = dice.coin() ? likely : static_cast<char>(dice.between(0, 255));
-    }
-    try {
-      read += parse_array(file).bytes().size() == 24 ? 1 : 0;
-    } catch (const FileError&) {
-      continue;
-    }
-  }
-  CHECK(read > 100);
+  check_random_damage<FileError>(whole, 5000,
+                                 [](const std::string& file) { CHECK(parse_array(file).bytes().size() <= 24); });
 }
 
 }  // namespace

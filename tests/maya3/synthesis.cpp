@@ -5,7 +5,7 @@
 #include <lamina/backends/cpu.hpp>
 #include <lamina/models/maya3.hpp>
 
-#include "support/allocations.hpp"
+#include "audio_callback/allocations.hpp"
 #include "support/errors.hpp"
 #include "support/files.hpp"
 #include "support/numbers.hpp"
@@ -98,7 +98,7 @@ TEST_CASE_FIXTURE(Tiny, "after warm-up a frame allocates nothing") {
   std::vector<std::size_t> counts;
   counts.reserve(50);
   maya3::speak(fast, quantised, codec, script, {}, [&](std::span<const float>) {
-    counts.push_back(allocations());
+    counts.push_back(example::allocations());
     return true;
   });
   REQUIRE(counts.size() == 50);

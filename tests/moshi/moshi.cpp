@@ -30,9 +30,9 @@ TEST_CASE_FIXTURE(Talker, "a frame allocates nothing after warm-up") {
   MoshiDialogue dialogue(ctx, moshi);
   const std::vector<float> frame = random_values(dialogue.frame_size());
   for (int warm_up = 0; warm_up < 2; ++warm_up) dialogue.step(frame);
-  const std::size_t before = allocations();
+  const std::size_t before = example::allocations();
   for (int step = 0; step < 100; ++step) dialogue.step(frame);
-  CHECK(allocations() == before);
+  CHECK(example::allocations() == before);
 }
 
 TEST_CASE_FIXTURE(Talker, "Moshi's state can be forked, restored and reset, and survives errors") {

@@ -9,7 +9,7 @@
 #include <lamina/backends/cpu.hpp>
 #include <lamina/checkpoint/load.hpp>
 
-#include "support/allocations.hpp"
+#include "audio_callback/allocations.hpp"
 #include "support/errors.hpp"
 #include "support/files.hpp"
 #include "support/numbers.hpp"

@@ -9,6 +9,7 @@
 #include <lamina/text/stream_decoder.hpp>
 #include <lamina/text/tokenizer.hpp>
 
+#include "support/damage.hpp"
 #include "support/errors.hpp"
 #include "text/cases.hpp"
 
@@ -148,6 +149,16 @@ TEST_CASE("a tokenizer.json that is wrong or not implemented is refused by field
   refused("/decoder/type", R"("CTC")", {"decoder.type", "CTC"});
   refused("/decoder/type", R"("Strip")", {"decoder.type", "Strip", "place"});
   refused("/post_processor/type", R"("BertProcessing")", {"post_processor.type", "BertProcessing"});
+}
+
+TEST_CASE("a tokenizer.json with random damage works or is refused") {
+  const TokenizerCopy copy("llama3");
+  const auto read = [&](const std::string& file) {
+    write_file(copy / "tokenizer.json", file);
+    const Tokenizer tokenizer(copy.path());
+    CHECK_FALSE(tokenizer.decode(tokenizer.encode("the river, 你好 123")).empty());
+  };
+  check_random_damage(read_file(copy / "tokenizer.json"), 100, read, 3000);
 }
 
 TEST_CASE("a Precompiled normalizer stops encoding but not decoding") {

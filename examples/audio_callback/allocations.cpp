@@ -22,7 +22,7 @@ void* or_throw(void* block) { return block != nullptr ? block : throw std::bad_a
 
 }  // namespace
 
-std::size_t lamina::test::allocations() { return count; }
+std::size_t example::allocations() { return count; }
 
 void* operator new(std::size_t bytes) { return or_throw(take(bytes)); }
 void* operator new(std::size_t bytes, std::align_val_t alignment) { return or_throw(take(bytes, alignment)); }

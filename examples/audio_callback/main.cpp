@@ -6,7 +6,7 @@
 #include <lamina/lamina.hpp>
 #include <lamina/models/mimi.hpp>
 
-#include "../tests/support/allocations.hpp"
+#include "allocations.hpp"
 
 using namespace lamina;
 
@@ -43,9 +43,9 @@ int main(int argc, char** argv) try {
   RoundTrip effect(argv[1]);
   const Eigen::VectorXf tone = 0.3F * Eigen::VectorXf::LinSpaced(effect.frame_size(), 0.0F, 220.0F).array().sin();
   Eigen::VectorXf out(effect.frame_size());
-  const std::size_t before = test::allocations();
+  const std::size_t before = example::allocations();
   for (int frame = 0; frame < 50; ++frame) effect.process(tone, out);
-  const std::size_t made = test::allocations() - before;
+  const std::size_t made = example::allocations() - before;
   std::printf("%zu allocations in 50 frames; the last has a level of %.3f\n", made, out.norm());
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
