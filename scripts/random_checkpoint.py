@@ -19,24 +19,37 @@ GROUP = 128
 Layout = dict[str, tuple[str, list[int]]]
 
 
+def published_config(family: str) -> dict:
+    return json.loads((PUBLISHED / f"{family}.config.json").read_text())
+
+
+def published_sizes(family: str) -> list[int]:
+    """Layers, width, heads, key heads, the MLP's width and the vocabulary."""
+    fields = {
+        "qwen3": "num_hidden_layers hidden_size num_attention_heads num_key_value_heads intermediate_size vocab_size",
+        "chatglm": "num_layers hidden_size num_attention_heads multi_query_group_num ffn_hidden_size padded_vocab_size",
+    }
+    config = published_config(family)
+    return [config[field] for field in fields[family].split()]
+
+
 def qwen3() -> tuple[dict, Layout]:
-    layers, width, inner, vocabulary, head = 28, 2048, 6144, 151936, 128
-    config = {"model_type": "qwen3", "num_hidden_layers": layers, "hidden_size": width, "intermediate_size": inner}
-    config |= {"num_attention_heads": 16, "num_key_value_heads": 8, "head_dim": head, "vocab_size": vocabulary}
+    layers, width, heads, kv_heads, inner, vocabulary = published_sizes("qwen3")
+    head = width // heads
     block = {"input_layernorm": [width], "post_attention_layernorm": [width]}
     block |= {f"self_attn.{name}_norm": [head] for name in "qk"}
-    block |= {f"self_attn.{name}_proj": [width if name in "qo" else 8 * head, width] for name in "qkvo"}
+    block |= {f"self_attn.{name}_proj": [width if name in "qo" else kv_heads * head, width] for name in "qkvo"}
     block |= {"mlp.gate_proj": [inner, width], "mlp.up_proj": [inner, width], "mlp.down_proj": [width, inner]}
     shapes = {f"layers.{layer}.{name}": shape for layer in range(layers) for name, shape in block.items()}
     shapes |= {"embed_tokens": [vocabulary, width], "norm": [width]}
     layout = {f"model.{name}.weight": ("BF16", shape) for name, shape in shapes.items()}
-    return config | {"tie_word_embeddings": True}, layout
+    return published_config("qwen3"), layout
 
 
 def glm4() -> tuple[dict, Layout]:
     rows = (line.split("\t") for line in (PUBLISHED / "chatglm.shapes.tsv").read_text().splitlines())
     layout = {key: (dtype, [int(size) for size in sizes.split("x")]) for key, dtype, sizes in rows}
-    return json.loads((PUBLISHED / "chatglm.config.json").read_text()), layout
+    return published_config("chatglm"), layout
 
 
 def pieces(key: str, dtype: str, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:

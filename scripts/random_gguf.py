@@ -5,13 +5,9 @@ from pathlib import Path
 
 import gguf
 import numpy as np
+from random_checkpoint import published_sizes
 
 HEAD = 128
-# GLM-4 is written as a Llama of its sizes, with its embedding and output layer in F16 as in the GPTQ checkpoint.
-SIZES = {
-    "qwen3-1.7b": ("qwen3", 28, 2048, 16, 8, 6144, 151936),
-    "glm-4-9b": ("llama", 40, 4096, 32, 2, 13696, 151552),
-}
 
 
 @functools.cache
@@ -22,9 +18,10 @@ def random_matrix(rows: int, columns: int, stored: gguf.GGMLQuantizationType) ->
 
 def write_random_gguf(preset: str, kind: str, path: Path) -> None:
     """`kind` is BF16, Q8_0 or Q4_0."""
-    architecture, layers, width, heads, kv_heads, inner, vocabulary = SIZES[preset]
-    qwen = architecture == "qwen3"
-    writer = gguf.GGUFWriter(path, architecture)
+    qwen = preset == "qwen3-1.7b"
+    layers, width, heads, kv_heads, inner, vocabulary = published_sizes("qwen3" if qwen else "chatglm")
+    # GLM-4 is written as a Llama of its sizes, with its embedding and output layer in F16 as in the GPTQ checkpoint.
+    writer = gguf.GGUFWriter(path, "qwen3" if qwen else "llama")
     writer.add_block_count(layers)
     writer.add_context_length(8192)
     writer.add_embedding_length(width)

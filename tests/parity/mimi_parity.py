@@ -70,7 +70,7 @@ def test_codes_and_waveform(make, tmp_path):
 def test_each_narrower_weight_format_costs_more(tmp_path):
     folder, inputs = trained(tmp_path), {"waveform": speech(150)}
     inputs["codes"] = forward(folder, inputs, tmp_path)["encoded_codes"]
-    stored = forward(folder, inputs, tmp_path)["decoded_waveform"]
+    stored = forward(folder, {"codes": inputs["codes"]}, tmp_path)["decoded_waveform"]
     decibels = []
     for weights in ("bf16", "int8", "int4"):
         got = forward(folder, inputs, tmp_path, "--weights", weights)
