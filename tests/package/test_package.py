@@ -9,6 +9,15 @@ from program import BIN, CASES, ROOT
 from safetensors.numpy import load_file
 
 BUILD = BIN.parent
+USES_EACH_COMPONENTS_LIBRARIES = """
+#include <lamina/audio/reader.hpp>
+#include <lamina/hub/resolve.hpp>
+#include <lamina/text/tokenizer.hpp>
+int main(int, char** argv) {
+  lamina::text::Tokenizer(lamina::hub::resolve(argv[1])).encode("a");
+  lamina::audio::read_audio(argv[2], 16000);
+}
+"""
 
 
 def run(*command, status=0):
@@ -42,22 +51,15 @@ def test_the_installed_package(prefix, tmp_path):
     check_downstream(tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
 
 
-def test_installed_components_and_two_units_in_one_program(prefix, tmp_path):
+def test_installed_components(prefix, tmp_path):
     project = (
         "cmake_minimum_required(VERSION 3.25)\nproject(user CXX)\nfind_package(lamina 0.1 REQUIRED COMPONENTS {})\n"
     )
     (tmp_path / "CMakeLists.txt").write_text(project.format("video"))
     configure = ("cmake", "-S", tmp_path, "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={prefix}")
     assert "lamina::video" in run(*configure, status=1)
-    headers = sorted(path.relative_to(prefix / "include") for path in (prefix / "include").rglob("*.hpp"))
-    includes = "".join(
-        f"#include <{path}>\n" for path in headers if "cuda" not in str(path) and path.name != "layer.hpp"
-    )
-    (tmp_path / "one.cpp").write_text(includes + "int main() {}\n")
-    (tmp_path / "two.cpp").write_text(includes)
-    targets = (
-        "add_executable(user one.cpp two.cpp)\ntarget_link_libraries(user lamina::text lamina::audio lamina::hub)\n"
-    )
+    (tmp_path / "main.cpp").write_text(USES_EACH_COMPONENTS_LIBRARIES)
+    targets = "add_executable(user main.cpp)\ntarget_link_libraries(user lamina::text lamina::audio lamina::hub)\n"
     (tmp_path / "CMakeLists.txt").write_text(project.format("text audio hub") + targets)
     run(*configure)
     run("cmake", "--build", tmp_path / "build")

@@ -1,0 +1,16 @@
+# Every header, in both units of one program: a definition that is not inline fails to link.
+if(NOT (TARGET lamina::text AND TARGET lamina::audio AND TARGET lamina::hub))
+  return()
+endif()
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/include/*.hpp")
+list(FILTER headers EXCLUDE REGEX cuda)
+list(TRANSFORM headers REPLACE ".+" "#include <\\0>\n")
+string(JOIN "" includes ${headers})
+file(CONFIGURE OUTPUT one.cpp CONTENT "${includes}int main() {}\n")
+file(CONFIGURE OUTPUT two.cpp CONTENT "${includes}")
+
+find_package(benchmark REQUIRED)
+add_executable(two_units one.cpp two.cpp)
+target_link_libraries(two_units PRIVATE lamina_program lamina::text lamina::audio lamina::hub benchmark::benchmark)
+target_compile_options(two_units PRIVATE -O0)
+set_target_properties(two_units PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
