@@ -15,7 +15,7 @@ USES_EACH_COMPONENTS_LIBRARIES = """
 #include <lamina/text/tokenizer.hpp>
 int main(int, char** argv) {
   lamina::text::Tokenizer(lamina::hub::resolve(argv[1])).encode("a");
-  lamina::audio::read_audio(argv[2], 16000);
+  lamina::read_audio(argv[2], 16000);
 }
 """
 
