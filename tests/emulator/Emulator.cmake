@@ -15,9 +15,10 @@ target_include_directories(lamina_emulator PUBLIC "${CMAKE_CURRENT_LIST_DIR}/inc
 target_include_directories(lamina_emulator SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(lamina_emulator PUBLIC Threads::Threads PRIVATE lamina_program)
 
-# Kernels pun types and use `#pragma unroll`. The compiler's own checks of alignment and of array indices report to
-# src/traps.cpp, so the sanitizer's library is not needed.
-target_compile_options(lamina_emulator PUBLIC -fno-strict-aliasing -Wno-unknown-pragmas
+# Kernels pun types and use `#pragma unroll`, which g++ does not know and clang cannot always obey. The compiler's own
+# checks of alignment and of array indices report to src/traps.cpp, so the sanitizer's library is not needed.
+target_compile_options(lamina_emulator PUBLIC -fno-strict-aliasing
+  $<IF:$<CXX_COMPILER_ID:Clang>,-Wno-pass-failed,-Wno-unknown-pragmas>
   INTERFACE -fsanitize=alignment,bounds -fsanitize-recover=alignment,bounds)
 target_link_options(lamina_emulator INTERFACE
   LINKER:--wrap=__ubsan_handle_type_mismatch_v1 LINKER:--wrap=__ubsan_handle_out_of_bounds)
