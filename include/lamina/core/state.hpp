@@ -36,7 +36,7 @@ class State {
         adapter_(other.adapter_),
         adapter_scale_(other.adapter_scale_) {}
   State(State&&) noexcept = default;
-  State& operator=(const State& other) { return *this = State(other); }
+  State& operator=(const State& other) { return *this = State(other); }  // NOLINT(*-self-assignment): copies first
   State& operator=(State&&) noexcept = default;
   ~State() = default;
 
