@@ -47,10 +47,13 @@ def published_size(scratch):
     return scratch
 
 
-@pytest.mark.parametrize("make", [trained, published_size])
-def test_codes_and_waveform(make, tmp_path):
-    """150 frames pass the window of 125. A near tie may go either way, and changes the rest of its frame."""
-    folder, waveform = make(tmp_path), speech(150)
+@pytest.mark.parametrize(("make", "gain"), [(trained, 1), (published_size, 6)])
+def test_codes_and_waveform(make, gain, tmp_path):
+    """150 frames pass the window of 125. A near tie may go either way, and changes the rest of its frame.
+
+    The random codebooks are fitted to noise six times as loud as the speech, which would reach few of their entries.
+    """
+    folder, waveform = make(tmp_path), gain * speech(150)
     model = transformers.MimiModel.from_pretrained(folder)
     with torch.no_grad():
         codes = model.encode(torch.from_numpy(waveform)[None, None]).audio_codes
