@@ -13,6 +13,21 @@ struct Onlooker : Observer<Cuda> {
   void leave(Context<Cuda>& /*ctx*/, std::string_view /*layer*/, View<Cuda> /*output*/) override {}
 };
 
+TEST_CASE("the default step is widened to 2048 rows, within the capacity and the windows, and no other is") {
+  const Context<Cuda> ctx;
+  const auto step_rows = [&](Index window, const StateOptions& options) {
+    return State<Cuda>(ctx, {{1, 8}, {1, 8, window}}, options).step_rows();
+  };
+  CHECK(step_rows(0, {}) == 2048);
+  CHECK(step_rows(0, {.capacity = 700}) == 700);
+  CHECK(step_rows(0, {.capacity = 10}) == 256);
+  CHECK(step_rows(1000, {}) == 1000);
+  CHECK(step_rows(16, {}) == 256);
+  CHECK(step_rows(0, {.step_rows = 8}) == 8);
+  CHECK(step_rows(16, {.step_rows = 3000}) == 3000);
+  CHECK(step_rows(0, {.widen_steps = false}) == 256);
+}
+
 TEST_CASE("a replayed step takes effect once a call, and owns its temporaries") {
   Context<Cuda> ctx;
   const Tensor<Cuda> x = ctx.upload(std::vector{1.0F}, 1);

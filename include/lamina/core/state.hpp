@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <concepts>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -18,6 +19,9 @@ struct StateOptions {
 
   Index capacity = 4096;  ///< The most positions.
   Index step_rows = 256;  ///< The most rows that the stream may have in one step; models cut prompts to it.
+  /// On a device, where a step has a high fixed cost, the default of 256 rows becomes up to 2048. Any other step_rows
+  /// is taken as it is, and so is 256 if this is false.
+  bool widen_steps = true;
 };
 
 /// What one stream has seen: its KV cache and position, and the adapter that it uses. A copy forks the stream.
@@ -26,8 +30,7 @@ class State {
  public:
   /// The cache is F16 if the context's precision is fast, and else F32.
   State(const Context<B>& ctx, std::vector<CacheShape> layers, const StateOptions& options = {})
-      : cache_(std::move(layers), ctx.precision() == Precision::fast ? DType::f16 : DType::f32,
-               checked("capacity", options.capacity), checked("step_rows", options.step_rows)) {}
+      : cache_(make_cache(std::move(layers), ctx.precision(), options)) {}
 
   State(const State& other)
       : cache_(other.cache_),
@@ -87,6 +90,24 @@ class State {
   static Index checked(const char* option, Index value) {
     if (value <= 0) throw InputError("a state's ", option, " must be positive, not ", value);
     return std::min(value, StateOptions::kEndless);
+  }
+
+  /// A ring holds a window and a step, so a step is not widened past a window: that keeps the ring under twice its
+  /// size.
+  static Index chosen_step_rows(const std::vector<CacheShape>& layers, const StateOptions& options) {
+    constexpr Index usual = StateOptions{}.step_rows;
+    constexpr bool on_host = std::same_as<typename B::Memory, HostMemory>;
+    if (on_host || !options.widen_steps || options.step_rows != usual) return checked("step_rows", options.step_rows);
+    Index rows = std::min<Index>(2048, options.capacity);
+    for (const CacheShape& layer : layers) rows = layer.window > 0 ? std::min(rows, layer.window) : rows;
+    return std::max(rows, usual);
+  }
+
+  static detail::KvCache<typename B::Memory> make_cache(std::vector<CacheShape> layers, Precision precision,
+                                                        const StateOptions& options) {
+    const Index capacity = checked("capacity", options.capacity);
+    const Index step_rows = chosen_step_rows(layers, options);
+    return {std::move(layers), precision == Precision::fast ? DType::f16 : DType::f32, capacity, step_rows};
   }
 
   detail::KvCache<typename B::Memory> cache_;

@@ -46,7 +46,8 @@ class CrossAttention {
   State<B> remember(Context<B>& ctx, View<B> memory, Index step_rows = 64) const {
     if (memory.rows() == 0) throw InputError(name_, ": the memory has no rows");
     // A step must fit behind what a state holds, even one that writes nothing.
-    State<B> state(ctx, {shape_}, {.capacity = memory.rows() + step_rows, .step_rows = step_rows});
+    State<B> state(ctx, {shape_},
+                   {.capacity = memory.rows() + step_rows, .step_rows = step_rows, .widen_steps = false});
     const Tensor<B> keys = key_(ctx, memory);
     const Tensor<B> own_values = value_ ? (*value_)(ctx, memory) : Tensor<B>();
     const View<B> values = value_ ? own_values.view() : keys.slice_cols(key_width(), key_width());

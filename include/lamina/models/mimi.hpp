@@ -156,7 +156,7 @@ class Mimi {
     if (options.step_frames < 1 || options.step_frames > 65536) {
       throw InputError("step_frames is ", options.step_frames, "; expected 1 to 65536");
     }
-    return {StateOptions::kEndless, kSteps * options.step_frames};
+    return {.capacity = StateOptions::kEndless, .step_rows = kSteps * options.step_frames, .widen_steps = false};
   }
 
   void check_codes(std::span<const TokenId> codes, Index codebooks) const {
