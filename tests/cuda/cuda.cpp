@@ -7,8 +7,11 @@ using Tested = Cuda;
 
 #include "kernel_cases.hpp"
 #include "ops/table.hpp"
-#include "replay_cases.hpp"
 #include "stream_cases.hpp"
+
+TEST_SUITE_BEGIN("graphs" * lamina::test::needs_graphs());
+#include "replay_cases.hpp"
+TEST_SUITE_END();
 
 #ifndef __NVCC__
 #include "emulated_cases.hpp"

@@ -7,6 +7,7 @@
 
 #include "ops/table.hpp"
 #include "small_model.hpp"
+#include "switches.hpp"
 
 // What only the emulator can arrange or count.
 namespace lamina::test {
@@ -27,7 +28,7 @@ TEST_CASE("a model that does not fit leaves nothing behind") {
   CHECK(emulator::device_bytes_in_use() == 0);
 }
 
-TEST_CASE("a decode step is one graph launch, allocates nothing and returns four bytes") {
+TEST_CASE("a decode step is one graph launch, allocates nothing and returns four bytes" * needs_graphs()) {
   const emulator::Session session;
   {
     Context<Cuda> ctx;
@@ -41,6 +42,7 @@ TEST_CASE("a decode step is one graph launch, allocates nothing and returns four
     const emulator::Counters after = emulator::counters();
     CHECK(after.graph_launches == before.graph_launches + 1);
     CHECK(after.launches == before.launches);
+    CHECK(after.synchronisations == before.synchronisations + 1);
     CHECK(after.allocations == before.allocations);
     CHECK(after.bytes_to_host == before.bytes_to_host + 4);
     CHECK(after.bytes_to_device == before.bytes_to_device + sizeof(SegmentEntry) + sizeof(float));

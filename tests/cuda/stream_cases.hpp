@@ -1,9 +1,11 @@
 #pragma once
 
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "ops/table.hpp"
+#include "switches.hpp"
 
 namespace lamina::test {
 
@@ -54,7 +56,7 @@ TEST_CASE("a tensor outlives its context") {
   CHECK(Context<Cuda>().download(x) == std::vector(5, 4.0F));
 }
 
-TEST_CASE("another thread makes and copies a state while a step is being recorded") {
+TEST_CASE("another thread makes and copies a state while a step is being recorded" * needs_graphs()) {
   Context<Cuda> ctx;
   Context<Cuda> other;
   const Tensor<Cuda> x = ctx.tensor(1, 5);
@@ -67,6 +69,31 @@ TEST_CASE("another thread makes and copies a state while a step is being recorde
     }).join();
   });
   CHECK(ctx.download(x) == std::vector(5, 2.0F));
+}
+
+TEST_CASE("LAMINA_CUDA_GRAPHS=0 runs a step anew each time") {
+  for (const auto& [value, runs] : {std::pair{"0", 3}, std::pair{"1", 1}}) {
+    if (runs == 1 && needs_graphs().data) continue;
+    const ScopedVariable graphs("LAMINA_CUDA_GRAPHS", value);
+    Context<Cuda> ctx;
+    const Tensor<Cuda> x = ctx.upload(std::vector{1.0F}, 1);
+    Recording recording;
+    int ran = 0;
+    const auto step = [&] {
+      ++ran;
+      ctx(op::Add{}, x, x);
+    };
+    for (int round = 0; round < 3; ++round) ctx.replay(recording, step);
+    CHECK(ran == runs);
+    CHECK(ctx.download(x)[0] == 8.0F);
+  }
+}
+
+TEST_CASE("a switch that is neither 0 nor 1 is refused") {
+  for (const char* name : {"LAMINA_CUDA_GRAPHS", "LAMINA_CUDA_OVERLAP"}) {
+    const ScopedVariable variable(name, "off");
+    check_error<InputError>([] { const Context<Cuda> ctx; }, {name, "0 or 1", "'off'"});
+  }
 }
 
 TEST_CASE("the device's clock times work that the host has not waited for") {

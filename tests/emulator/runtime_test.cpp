@@ -108,6 +108,49 @@ TEST_CASE("an event orders streams, and covers only the work before it") {
   CHECK(cudaEventRecord(after) == cudaErrorInvalidResourceHandle);
 }
 
+TEST_CASE("kernels and uploads are counted when they are submitted, directly or by a graph") {
+  const Session session({.multiprocessors = 132});
+  int multiprocessors = 0;
+  ok(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0));
+  CHECK(multiprocessors == 132);
+
+  const OwnStream stream;
+  const Buffer<int> whole(std::vector{0});
+  const Buffer<float> real(1);
+  const float zero = 0;
+  ok(start({1, 1, stream}, add_to_each<int>, whole, 1));
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t executable = nullptr;
+  ok(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  ok(cudaMemcpyAsync(real, &zero, 4, cudaMemcpyHostToDevice, stream));
+  ok(start({1, 1, stream}, add_to_each<int>, whole, 1));
+  ok(start({1, 1, stream}, add_to_each<float>, real, 1));
+  ok(cudaStreamEndCapture(stream, &graph));
+  ok(cudaGraphInstantiate(&executable, graph, 0));
+  for (int round = 0; round < 3; ++round) ok(cudaGraphLaunch(executable, stream));
+  CHECK(counters().launches == 1);
+  CHECK(counters().graph_kernels == 6);
+  CHECK(counters().uploads == 4);
+  CHECK(launches_of("add_to_each") == 7);
+  CHECK(launches_of("add_to_each<float>") == 3);
+  CHECK(launches_of("subtract") == 0);
+  ok(cudaStreamSynchronize(stream));
+  ok(cudaGraphExecDestroy(executable));
+  ok(cudaGraphDestroy(graph));
+}
+
+TEST_CASE("work that is only counted needs no memory, and downloads zeros") {
+  constexpr std::size_t terabyte = std::size_t{1} << 40;
+  const Session session({.memory_limit = 2 * terabyte, .run_kernels = false});
+  const Buffer<char> huge(terabyte);
+  const Buffer<int> small(std::vector{5, 6});
+  ok(cudaMemset(huge, 1, terabyte));
+  ok(start({1 << 30, 1024}, add_to_each<int>, small, 1));
+  CHECK(small.read() == std::vector{0, 0});
+  CHECK(counters().launches == 1);
+  CHECK(counters().bytes_to_device == 8);
+}
+
 TEST_CASE("two host threads share the device") {
   const Session session;
   const auto work = [] {

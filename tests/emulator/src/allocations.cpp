@@ -2,6 +2,7 @@
 #include <cstring>
 #include <deque>
 #include <map>
+#include <utility>
 #include <vector>
 
 #include <sys/mman.h>
@@ -24,11 +25,19 @@ struct Allocation {
   std::size_t page_bytes;
   char* data;
   std::size_t bytes;
+  bool poisoned = false;
   bool open = false;
   bool freed = false;
 
   char* start() const { return pages - guard_bytes; }
   std::size_t mapped_bytes() const { return page_bytes + 2 * guard_bytes; }
+
+  /// Poison goes in at the first use, so an allocation that is never used takes no memory.
+  bool unprotect() {
+    if (::mprotect(pages, page_bytes, PROT_READ | PROT_WRITE) != 0) return false;
+    if (!std::exchange(poisoned, true)) std::memset(pages, poison, page_bytes);
+    return true;
+  }
 };
 
 struct Heap {
@@ -69,12 +78,8 @@ void* allocate(Space space, std::size_t bytes) {
   require(start != MAP_FAILED, cudaErrorMemoryAllocation);
   fresh.pages = static_cast<char*>(start) + guard_bytes;
   fresh.data = fresh.pages + fresh.page_bytes - round_up(bytes, alignment);
-  require(::mprotect(fresh.pages, fresh.page_bytes, PROT_READ | PROT_WRITE) == 0, cudaErrorMemoryAllocation);
-  std::memset(fresh.pages, poison, fresh.page_bytes);
-  if (space == Space::device) {
-    ::mprotect(fresh.pages, fresh.page_bytes, PROT_NONE);
-    heap().device_bytes += bytes;
-  }
+  require(space == Space::device || fresh.unprotect(), cudaErrorMemoryAllocation);
+  if (space == Space::device) heap().device_bytes += bytes;
   heap().by_end.emplace(fresh.start() + fresh.mapped_bytes(), fresh);
   heap().open.reserve(std::bit_ceil(heap().by_end.size()));  // a signal handler appends to it
   ++device().counters.allocations;
@@ -121,7 +126,7 @@ std::string describe_address(const void* address) {
 bool open_allocation(const void* address) {
   Allocation* allocation = find(address);
   if (!allocation || allocation->space != Space::device || allocation->open || allocation->freed) return false;
-  ::mprotect(allocation->pages, allocation->page_bytes, PROT_READ | PROT_WRITE);
+  if (!allocation->unprotect()) return false;
   allocation->open = true;
   heap().open.push_back(allocation);
   return true;

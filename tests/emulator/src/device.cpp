@@ -2,11 +2,13 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <stdexcept>
 #include <utility>
 
 #include "allocations.hpp"
 #include "device.hpp"
 #include "streams.hpp"
+#include "symbols.hpp"
 
 namespace lamina::emulator {
 namespace {
@@ -20,6 +22,7 @@ Settings restart(const Settings& settings) {
   device().fault = last_error = cudaSuccess;
   device().fault_message.clear();
   device().counters = {};
+  device().launches_by_kernel.clear();
   current_device = 0;
   return std::exchange(device().settings, settings);
 }
@@ -57,6 +60,26 @@ cudaError_t remember(cudaError_t status) {
 bool reverse_by_default() {
   const char* value = std::getenv("LAMINA_EMULATOR_REVERSE");
   return value != nullptr && *value != '\0' && std::strcmp(value, "0") != 0;
+}
+
+int multiprocessors_by_default() {
+  const char* value = std::getenv("LAMINA_EMULATOR_MULTIPROCESSORS");
+  if (value == nullptr || *value == '\0') return 4;
+  char* end = nullptr;
+  const long count = std::strtol(value, &end, 10);
+  if (*end != '\0' || count < 1 || count > 1024) {
+    throw std::invalid_argument(std::string("LAMINA_EMULATOR_MULTIPROCESSORS must be from 1 to 1024, not ") + value);
+  }
+  return static_cast<int>(count);
+}
+
+std::size_t launches_of(std::string_view word) {
+  const std::lock_guard hold(device().lock);
+  std::size_t total = 0;
+  for (const auto& [kernel, count] : device().launches_by_kernel) {
+    if (symbols_of(kernel).name.find(word) != std::string::npos) total += count;
+  }
+  return total;
 }
 
 Counters counters() {
@@ -117,13 +140,12 @@ cudaError_t cudaSetDevice(int ordinal) {
   });
 }
 
-// An sm_80 device with few multiprocessors, so that grids sized by their number stay small.
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int ordinal) {
   return runtime_call([&] {
     require_ordinal(ordinal);
     *properties = {.name = "CUDA emulator",
                    .totalGlobalMem = device().settings.memory_limit,
-                   .sharedMemPerBlock = max_shared_bytes,
+                   .sharedMemPerBlock = default_shared_bytes,
                    .regsPerBlock = 65536,
                    .warpSize = 32,
                    .maxThreadsPerBlock = max_block_threads,
@@ -131,9 +153,10 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int ordinal) {
                    .maxGridSize = {max_grid.x, max_grid.y, max_grid.z},
                    .major = 8,
                    .minor = 0,
-                   .multiProcessorCount = 4,
+                   .multiProcessorCount = device().settings.multiprocessors,
                    .l2CacheSize = 1 << 20,
-                   .maxThreadsPerMultiProcessor = 2048};
+                   .maxThreadsPerMultiProcessor = 2048,
+                   .sharedMemPerBlockOptin = device().settings.shared_bytes_limit};
   });
 }
 
@@ -148,6 +171,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int ord
       {cudaDevAttrMaxThreadsPerBlock, p.maxThreadsPerBlock},
       {cudaDevAttrMaxThreadsPerMultiProcessor, p.maxThreadsPerMultiProcessor},
       {cudaDevAttrMaxSharedMemoryPerBlock, static_cast<int>(p.sharedMemPerBlock)},
+      {cudaDevAttrMaxSharedMemoryPerBlockOptin, static_cast<int>(p.sharedMemPerBlockOptin)},
       {cudaDevAttrL2CacheSize, p.l2CacheSize}};
   for (const auto& [name, answer] : known) {
     if (name != attribute) continue;

@@ -1,6 +1,7 @@
 // The state of the emulated device, and the frame around every call into it.
 #pragma once
 
+#include <map>
 #include <mutex>
 #include <string>
 
@@ -17,13 +18,15 @@ struct Extent {
 };
 inline constexpr Extent max_block{1024, 1024, 64}, max_grid{0x7fffffff, 65535, 65535};
 inline constexpr int max_block_threads = 1024;
-inline constexpr std::size_t max_shared_bytes = 48 << 10;
+inline constexpr std::size_t default_shared_bytes = 48 << 10;  ///< for a kernel that has not opted in to more
 
 struct Device {
   std::mutex lock;
   Settings settings;
   Counters counters;
-  cudaError_t fault = cudaSuccess;  ///< sticks, as it does in a real context
+  std::map<const void*, std::size_t> launches_by_kernel;
+  std::map<const void*, std::size_t> opted_shared_bytes;  ///< by kernel
+  cudaError_t fault = cudaSuccess;                        ///< sticks, as it does in a real context
   std::string fault_message;
 };
 

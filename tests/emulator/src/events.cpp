@@ -62,8 +62,9 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t on, cudaEvent_t handle, unsigned fl
 
 cudaError_t cudaEventSynchronize(cudaEvent_t handle) {
   return runtime_call([&] {
-    event_for_host(handle).mark.synchronise();
-    ++device().counters.synchronisations;
+    const Mark& mark = event_for_host(handle).mark;
+    if (!mark.reached()) ++device().counters.synchronisations;
+    mark.synchronise();
   });
 }
 

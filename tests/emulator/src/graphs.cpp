@@ -8,11 +8,10 @@ using namespace lamina::emulator;
 
 struct CUgraph_st {
   std::vector<Work> work;
+  Tally tally;
 };
 
-struct CUgraphExec_st {
-  std::vector<Work> work;
-};
+struct CUgraphExec_st : CUgraph_st {};
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t handle, cudaStreamCaptureMode mode) {
   return runtime_call([&] {
@@ -32,7 +31,7 @@ cudaError_t cudaStreamEndCapture(cudaStream_t handle, cudaGraph_t* graph) {
     require(capture.mode == cudaStreamCaptureModeRelaxed || capture.thread == std::this_thread::get_id(),
             cudaErrorStreamCaptureWrongThread);
     require(!capture.invalidated, cudaErrorStreamCaptureInvalidated);
-    if (graph) *graph = Handles<CUgraph_st>::create({std::move(capture.work)});
+    if (graph) *graph = Handles<CUgraph_st>::create({std::move(capture.work), std::move(capture.tally)});
   });
 }
 
@@ -47,7 +46,7 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t handle, cudaStreamCaptureStatus* 
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned long long flags) {
   return runtime_call([&] {
     require(flags == 0, cudaErrorNotSupported);
-    *executable = Handles<CUgraphExec_st>::create({Handles<CUgraph_st>::get(graph)->work});
+    *executable = Handles<CUgraphExec_st>::create({*Handles<CUgraph_st>::get(graph)});
   });
 }
 
@@ -59,12 +58,14 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t handle) {
   return runtime_call([&] {
     Stream& stream = stream_of(handle);
     stream.forbid_capture();
-    stream.submit([graph = Handles<CUgraphExec_st>::get(executable)] {
+    const auto graph = Handles<CUgraphExec_st>::get(executable);
+    stream.submit([graph] {
       for (const Work& work : graph->work) {
         if (device().fault == cudaSuccess) work();
       }
     });
     ++device().counters.graph_launches;
+    graph->tally.count(device().counters.graph_kernels);
   });
 }
 

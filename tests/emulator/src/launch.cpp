@@ -1,4 +1,5 @@
 // Checks a launch, and runs its grid one block after another.
+#include <algorithm>
 #include <cstring>
 
 #include <sys/mman.h>
@@ -27,6 +28,14 @@ bool points_to_pageable_memory(std::uintptr_t word) {
   return ::mincore(reinterpret_cast<void*>(word - word % ::getpagesize()), 1, &resident) == 0 && (resident & 1) != 0;
 }
 
+std::size_t dynamic_shared_limit(const void* entry) {
+  const auto opted = device().opted_shared_bytes.find(entry);
+  const std::size_t most =
+      opted != device().opted_shared_bytes.end() ? device().settings.shared_bytes_limit : default_shared_bytes;
+  const std::size_t free = most - std::min(most, symbols_of(entry).own_shared_bytes);
+  return opted != device().opted_shared_bytes.end() ? std::min(opted->second, free) : free;
+}
+
 void run_grid(const Kernel& kernel, dim3 grid, dim3 threads, bool reverse) {
   const KernelSymbols& symbols = symbols_of(kernel.entry);
   gridDim = grid;
@@ -49,7 +58,8 @@ cudaError_t launch(const cudaLaunchConfig_t* config, Kernel kernel, const std::v
     const dim3 grid = config->gridDim, threads = config->blockDim;
     require(fits(grid, max_grid) && fits(threads, max_block) && volume(threads) <= max_block_threads,
             cudaErrorInvalidConfiguration);
-    require(config->dynamicSmemBytes == 0 && config->numAttrs == 0, cudaErrorNotSupported);
+    require(config->numAttrs == 0, cudaErrorNotSupported);
+    require(config->dynamicSmemBytes <= dynamic_shared_limit(kernel.entry));
     Stream& stream = stream_of(config->stream);
     for (const std::uintptr_t word : words) {
       if (!points_to_pageable_memory(word)) continue;
@@ -58,20 +68,34 @@ cudaError_t launch(const cudaLaunchConfig_t* config, Kernel kernel, const std::v
                      "an argument points to pageable host memory, in " + symbols_of(entry).name);
       });
     }
-    stream.submit([frozen = std::move(kernel), grid, threads, reverse = device().settings.reverse] {
-      run_grid(frozen, grid, threads, reverse);
-    });
-    if (!stream.capture) ++device().counters.launches;
+    const Tally tally{.kernels = {kernel.entry}};
+    const auto run = [frozen = std::move(kernel), grid, threads, reverse = device().settings.reverse] {
+      if (device().settings.run_kernels) run_grid(frozen, grid, threads, reverse);
+    };
+    stream.submit(run, tally);
   });
 }
 
 }  // namespace lamina::emulator
 
-// Of a kernel's attributes, only its architecture is known.
+// Of a kernel's attributes, only its architecture and its shared memory are known.
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* kernel) {
   using namespace lamina::emulator;
   return runtime_call([&] {
     require(attributes && kernel);
-    *attributes = {.ptxVersion = 80, .binaryVersion = 80};
+    *attributes = {.sharedSizeBytes = symbols_of(kernel).own_shared_bytes,
+                   .ptxVersion = 80,
+                   .binaryVersion = 80,
+                   .maxDynamicSharedSizeBytes = static_cast<int>(dynamic_shared_limit(kernel))};
+  });
+}
+
+cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute, int value) {
+  using namespace lamina::emulator;
+  return runtime_call([&] {
+    require(attribute == cudaFuncAttributeMaxDynamicSharedMemorySize, cudaErrorNotSupported);
+    require(kernel && value >= 0 &&
+            symbols_of(kernel).own_shared_bytes + value <= device().settings.shared_bytes_limit);
+    device().opted_shared_bytes[kernel] = value;
   });
 }

@@ -44,21 +44,28 @@ void check_direction(const Rows& to, const Rows& from, cudaMemcpyKind kind) {
   require(from.on_device() == (kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice));
 }
 
+void fill_rows(const Rows& rows, int value) {
+  for (std::size_t i = 0; i < rows.height; ++i) std::memset(rows.row(i), value, rows.width);
+}
+
 void submit_copy(const Rows& to, Rows from, Stream& stream) {
+  const bool moves = device().settings.run_kernels || (!to.on_device() && !from.on_device());
   // A pageable source is staged before the call returns, but a graph reads it anew at every launch.
   std::shared_ptr<char[]> staging;
-  if (from.space == Space::pageable && !stream.capture) {
+  if (moves && from.space == Space::pageable && !stream.capture) {
     staging.reset(new char[from.width * from.height]);
     const Rows staged(staging.get(), from.width, from.width, from.height);
     copy_rows(staged, from);
     from = staged;
   }
-  stream.submit([to, from, staging] {
-    if (!to.open() || !from.open()) return;
-    copy_rows(to, from);
+  const auto copy = [to, from, staging, moves] {
+    if (moves && (!to.open() || !from.open())) return;
+    if (moves) copy_rows(to, from);
+    if (!moves && !to.on_device()) fill_rows(to, 0);
     if (to.on_device() == from.on_device()) return;
     (to.on_device() ? device().counters.bytes_to_device : device().counters.bytes_to_host) += to.width * to.height;
-  });
+  };
+  stream.submit(copy, {.uploads = to.on_device() && !from.on_device() ? 1U : 0U});
 }
 
 cudaError_t allocate_call(Space space, void** data, std::size_t bytes) {
@@ -135,8 +142,7 @@ cudaError_t cudaMemset2DAsync(void* data, size_t pitch, int value, size_t width,
     const Rows rows(data, pitch, width, height);
     require(rows.on_device());
     stream_of(stream).submit([rows, value] {
-      if (!rows.open()) return;
-      for (std::size_t i = 0; i < rows.height; ++i) std::memset(rows.row(i), value, rows.width);
+      if (device().settings.run_kernels && rows.open()) fill_rows(rows, value);
     });
   });
 }

@@ -38,14 +38,23 @@ Mark end_for_host(cudaStream_t handle) {
 
 }  // namespace
 
-void Stream::submit(Work work) {
+void Tally::count(std::size_t& total) const {
+  total += kernels.size();
+  for (const void* kernel : kernels) ++device().launches_by_kernel[kernel];
+  device().counters.uploads += uploads;
+}
+
+void Stream::submit(Work work, const Tally& tally) {
   if (capture) {
     require(!capture->invalidated, cudaErrorStreamCaptureInvalidated);
     capture->work.push_back(std::move(work));
+    for (const void* kernel : tally.kernels) capture->tally.kernels.push_back(kernel);
+    capture->tally.uploads += tally.uploads;
     return;
   }
   add_implicit_waits(*this);
   queue.push_back(std::move(work));
+  tally.count(device().counters.launches);
 }
 
 void Stream::forbid_capture(cudaError_t status) {

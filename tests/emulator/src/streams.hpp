@@ -15,10 +15,20 @@ namespace lamina::emulator {
 
 using Work = std::function<void()>;
 
+/// What the counters note of a piece of work when it is submitted.
+struct Tally {
+  std::vector<const void*> kernels;
+  std::size_t uploads = 0;
+
+  /// Adds the uploads and each kernel's launches to the device's counts, and the number of kernels to `total`.
+  void count(std::size_t& total) const;
+};
+
 struct Capture {
   cudaStreamCaptureMode mode;
   std::thread::id thread = std::this_thread::get_id();
   std::vector<Work> work;
+  Tally tally;
   bool invalidated = false;
 };
 
@@ -30,7 +40,7 @@ struct Stream : std::enable_shared_from_this<Stream> {
   std::optional<Capture> capture;
 
   /// Queues the work, or records it during a capture.
-  void submit(Work work);
+  void submit(Work work, const Tally& tally = {});
 
   /// Refuses, and spoils the capture, if there is one.
   void forbid_capture(cudaError_t status = cudaErrorStreamCaptureUnsupported);

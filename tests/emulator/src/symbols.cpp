@@ -107,6 +107,7 @@ const KernelSymbols& symbols_of(const void* entry) {
   }
   for (const Symbol& variable : program.shared) {
     if (!variable.kernel || variable.kernel == entry) kernel.shared.push_back(variable.bytes);
+    if (variable.kernel == entry) kernel.own_shared_bytes += variable.bytes.size();
   }
   return kernel;
 }

@@ -185,9 +185,9 @@ void attend(Queue& queue, AttentionJob job, const CacheView<Cuda>& cache) {
   const auto split_values = queue.scratch(joins * job.splits, job.dim);
   job.split_weights = split_weights.data();
   job.split_values = split_values.data();
-  queue.launch(cache.dtype == DType::f16 ? attention_kernel<Half, Dim, Mine> : attention_kernel<float, Dim, Mine>,
-               {blocks, job.splits, ceil_div(job.dim, Dim)}, {kAttentionThreads}, job);
-  queue.launch(attention_join_kernel<>, {joins}, {threads_for(std::max(job.dim, job.splits), 256)}, job);
+  queue.launch_early(cache.dtype == DType::f16 ? attention_kernel<Half, Dim, Mine> : attention_kernel<float, Dim, Mine>,
+                     {blocks, job.splits, ceil_div(job.dim, Dim)}, {kAttentionThreads}, job);
+  queue.launch_early(attention_join_kernel<>, {joins}, {threads_for(std::max(job.dim, job.splits), 256)}, job);
 }
 
 }  // namespace detail::gpu

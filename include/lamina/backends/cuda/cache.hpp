@@ -96,8 +96,8 @@ inline void place(Queue& queue, const CacheView<Cuda>& cache, op::Rope rope, Dev
                      .cache_heads = static_cast<int>(cache.shape.heads),
                      .layer = cache.layer};
   const Index threads = threads_for(job.pairs(), 256);
-  queue.launch(cache.dtype == DType::f16 ? place_kernel<Half> : place_kernel<float>,
-               {cache.segments.rows, ceil_div(job.pairs(), threads)}, {threads}, job);
+  queue.launch_early(cache.dtype == DType::f16 ? place_kernel<Half> : place_kernel<float>,
+                     {cache.segments.rows, ceil_div(job.pairs(), threads)}, {threads}, job);
 }
 
 }  // namespace detail::gpu

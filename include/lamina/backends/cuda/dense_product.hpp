@@ -81,7 +81,7 @@ void launch_dense_products(Queue& queue, Products products, Input x, bool accumu
   const ProductJob<Rows<const T>, Count> job(products, x, accumulate,
                                              [](const Matrix& matrix) { return matrix.dense_rows<T>(); });
   const Index threads = threads_for(ceil_div(x.cols(), 4 * kPerWord<T> * kDenseDepth<Count>), kDenseThreads);
-  queue.launch(dense_product_kernel<T, Count>, job.grid(products, kDenseOutputs), {threads}, job);
+  queue.launch_early(dense_product_kernel<T, Count>, job.grid(products, kDenseOutputs), {threads}, job);
 }
 
 inline void dense_products(Queue& queue, Products products, Input x, bool accumulate) {

@@ -28,7 +28,7 @@ void for_each(Queue& queue, Index rows, Index cols, const Body& body) {
   const auto across = static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(std::min(cols, threads))));
   const Index down = std::min(threads / across, rows);
   const Extent grid{ceil_div(cols, across), std::min(ceil_div(rows, down), Index{Extent::kMostY})};
-  queue.launch(for_each_kernel<Body>, grid, {across, down}, rows, cols, body);
+  queue.launch_early(for_each_kernel<Body>, grid, {across, down}, rows, cols, body);
 }
 
 /// y = formula(the three inputs), N columns at once.

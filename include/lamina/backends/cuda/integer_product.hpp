@@ -195,7 +195,8 @@ void launch_integer_products(Queue& queue, Products products, Input x, bool accu
   const ProductJob<Codes, Count> job(products, x, accumulate, [](const Matrix& matrix) { return matrix.codes(); });
   const Index turns = ceil_div(job.parts[0].weights.steps, kIntegerDepth<Bits, Count>);
   const Index warps = std::min(turns, Index{kIntegerWarps});
-  queue.launch(integer_product_kernel<Bits, Count, Step, HalfScales>, job.grid(products, kWarp), {warps * kWarp}, job);
+  queue.launch_early(integer_product_kernel<Bits, Count, Step, HalfScales>, job.grid(products, kWarp), {warps * kWarp},
+                     job);
 }
 
 /// One row of 4 or 8 bits has registers enough only for a format of scales that is known when compiling.

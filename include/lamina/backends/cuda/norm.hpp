@@ -83,7 +83,7 @@ inline NormJob norm_job(DeviceView<> y, Input x, Input weight, Input bias, float
 
 inline void normalize(Queue& queue, const NormJob& job, Index rows, bool quads) {
   const Index threads = threads_for(quads ? job.width / 4 : job.width, 1024);
-  queue.launch(quads ? norm_kernel<4> : norm_kernel<1>, {rows * job.runs}, {threads}, job);
+  queue.launch_early(quads ? norm_kernel<4> : norm_kernel<1>, {rows * job.runs}, {threads}, job);
 }
 
 /// A block takes `Columns` columns, one sector of each row. Sums over a long clip are kept in double.
@@ -141,8 +141,8 @@ inline void run(Cuda& cuda, op::InstanceNorm op, MutableView<Cuda> y, View<Cuda>
   using namespace detail::gpu;
   constexpr int columns = 8;
   if (x.empty()) return;
-  cuda.launch(instance_norm_kernel<columns>, {detail::ceil_div(x.cols(), columns)}, {threads_for(x.rows(), 1024)},
-              norm_job(y, x, weight, bias, op.eps), x.rows());
+  cuda.launch_early(instance_norm_kernel<columns>, {detail::ceil_div(x.cols(), columns)}, {threads_for(x.rows(), 1024)},
+                    norm_job(y, x, weight, bias, op.eps), x.rows());
 }
 
 }  // namespace lamina

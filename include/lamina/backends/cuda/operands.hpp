@@ -97,8 +97,8 @@ __global__ void __launch_bounds__(128) expand_kernel(Rows<T> to, Codes codes, In
 template <class T>
 void expand(Queue& queue, DeviceView<T> to, const Codes& codes, Index first) {
   visit_bits(codes.bits, [&](auto bits) {
-    queue.launch(expand_kernel<decltype(bits)::value, T>, {to.rows() / kWarp * codes.steps}, {128}, rows_of(to), codes,
-                 first / kWarp);
+    queue.launch_early(expand_kernel<decltype(bits)::value, T>, {to.rows() / kWarp * codes.steps}, {128}, rows_of(to),
+                       codes, first / kWarp);
   });
 }
 

@@ -2,10 +2,13 @@
 
 #include <climits>
 #include <cstddef>
+#include <cstdlib>
 #include <memory>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <type_traits>
+#include <unordered_set>
 #include <utility>
 
 #include <lamina/backends/cuda/kernel.hpp>
@@ -29,6 +32,14 @@ struct Extent {
 
   static constexpr Index kMostY = 65535;
 };
+
+/// A variable of the environment that turns something off with 0.
+inline bool switched_on(const char* name) {
+  const char* text = std::getenv(name);
+  const std::string_view value = text == nullptr ? "" : text;
+  if (!value.empty() && value != "0" && value != "1") throw InputError(name, " must be 0 or 1, not '", value, "'");
+  return value != "0";
+}
 
 /// Is asked which architecture the kernels were compiled for.
 template <class = void>
@@ -63,24 +74,36 @@ class Queue {
   Precision precision() const { return precision_; }
   Index multiprocessors() const { return multiprocessors_; }
 
+  /// The most shared memory that a block can have, static and dynamic together.
+  Index shared_bytes_limit() const { return shared_bytes_limit_; }
+
   /// Whether a kernel may start before the last one has ended, on devices that allow it. It changes no result.
-  void overlap_kernels(bool overlap) { overlap_ = overlap && can_overlap(); }
+  void overlap_kernels(bool overlap) { overlap_ = overlap && may_overlap_; }
 
   template <class T = float>
   DeviceTensor<T> scratch(Index rows, Index cols) {
     return {rows, cols, pool()};
   }
 
-  /// Does nothing for an empty grid.
+  /// The kernel starts once all earlier work has ended. Does nothing for an empty grid.
   template <class... Parameters>
   void launch(void (*kernel)(Parameters...), Extent grid, Extent block, std::type_identity_t<Parameters>... arguments) {
-    if (grid.x == 0 || grid.y == 0 || grid.z == 0) return;
-    cudaLaunchAttribute early{};
-    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-    early.val.programmaticStreamSerializationAllowed = 1;
-    const cudaLaunchConfig_t config{grid.checked(), block.checked(), 0, stream(), &early, overlap_ ? 1U : 0U};
-    check(cudaLaunchKernelEx(&config, kernel, arguments...), "launch a kernel");
-    publish();
+    submit(false, 0, kernel, grid, block, arguments...);
+  }
+
+  /// For a kernel that calls await_earlier_kernels(): it may start while earlier ones still run.
+  template <class... Parameters>
+  void launch_early(void (*kernel)(Parameters...), Extent grid, Extent block,
+                    std::type_identity_t<Parameters>... arguments) {
+    submit(overlap_, 0, kernel, grid, block, arguments...);
+  }
+
+  /// The same, with dynamic shared memory for each block.
+  template <class... Parameters>
+  void launch_early_with(std::size_t shared_bytes, void (*kernel)(Parameters...), Extent grid, Extent block,
+                         std::type_identity_t<Parameters>... arguments) {
+    allow_most_shared_memory(reinterpret_cast<const void*>(kernel));
+    submit(overlap_, shared_bytes, kernel, grid, block, arguments...);
   }
 
   /// `call` takes the handle and returns a status.
@@ -113,7 +136,7 @@ class Queue {
 
   /// Recording runs nothing, so the first call launches the graph too. A step inside another joins its graph.
   friend void run(Queue& queue, op::Replay /*op*/, Recording& recording, FunctionRef<void()> step) {
-    if (queue.graph_pool_) return step();
+    if (queue.graph_pool_ || !queue.graphs_) return step();
     const auto graph = [&] { return static_cast<const Graph*>(recording.content.get()); };
     if (graph() == nullptr || graph()->maker.lock() != queue.pool_) recording.content = queue.record(step);
     check(cudaGraphLaunch(graph()->executable.get(), queue.stream_), "launch a graph");
@@ -142,7 +165,30 @@ class Queue {
     check(cudaFuncGetAttributes(&compiled, reinterpret_cast<const void*>(kernel)),
           "find kernels for compute capability ", attribute(cudaDevAttrComputeCapabilityMajor), '.',
           attribute(cudaDevAttrComputeCapabilityMinor));
-    return compiled.ptxVersion >= 90 && CUDART_VERSION >= 12030;
+    return switched_on("LAMINA_CUDA_OVERLAP") && compiled.ptxVersion >= 90 && CUDART_VERSION >= 12030;
+  }
+
+  template <class... Parameters>
+  void submit(bool early, std::size_t shared_bytes, void (*kernel)(Parameters...), Extent grid, Extent block,
+              const std::type_identity_t<Parameters>&... arguments) {
+    if (grid.x == 0 || grid.y == 0 || grid.z == 0) return;
+    cudaLaunchAttribute overlap{};
+    overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    overlap.val.programmaticStreamSerializationAllowed = 1;
+    const cudaLaunchConfig_t config{grid.checked(), block.checked(), shared_bytes, stream(), &overlap, early ? 1U : 0U};
+    check(cudaLaunchKernelEx(&config, kernel, arguments...), "launch a kernel");
+    publish();
+  }
+
+  /// Beyond 48 KiB a kernel must opt in. All contexts share the setting, so a lesser one could undo another's.
+  void allow_most_shared_memory(const void* kernel) {
+    if (opted_in_.contains(kernel)) return;
+    cudaFuncAttributes compiled{};
+    check(cudaFuncGetAttributes(&compiled, kernel), "find a kernel's shared memory");
+    const auto bytes = static_cast<int>(shared_bytes_limit_ - static_cast<Index>(compiled.sharedSizeBytes));
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes), "allow a kernel ", bytes,
+          " bytes of shared memory");
+    opted_in_.insert(kernel);
   }
 
   void refuse_while_recording(const char* action) const {
@@ -186,7 +232,11 @@ class Queue {
 
   Precision precision_;
   Index multiprocessors_ = attribute(cudaDevAttrMultiProcessorCount);
-  bool overlap_ = can_overlap();
+  Index shared_bytes_limit_ = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
+  bool graphs_ = switched_on("LAMINA_CUDA_GRAPHS");
+  bool may_overlap_ = can_overlap();
+  bool overlap_ = may_overlap_;
+  std::unordered_set<const void*> opted_in_;
   Stream own_stream_ = make_stream(cudaStreamDefault);
   Stream capture_stream_ = make_stream(cudaStreamNonBlocking);
   cudaStream_t stream_;

@@ -213,7 +213,7 @@ struct Penalizing : op::Penalize {
 
 inline void run(Cuda& cuda, op::ArgMax /*op*/, MutableView<Cuda, TokenId> ids, View<Cuda> x) {
   using namespace detail::gpu;
-  cuda.launch(arg_max_kernel<>, {x.rows()}, choosing_threads(x), rows_of(ids), rows_of(x), choices(x));
+  cuda.launch_early(arg_max_kernel<>, {x.rows()}, choosing_threads(x), rows_of(ids), rows_of(x), choices(x));
 }
 
 inline void run(Cuda& cuda, const op::Sample& op, MutableView<Cuda, TokenId> ids, View<Cuda> logits,
@@ -223,8 +223,8 @@ inline void run(Cuda& cuda, const op::Sample& op, MutableView<Cuda, TokenId> ids
   const auto lists = cuda.scratch<Ranked>(logits.rows(), cols);
   const float unit =
       std::ldexp(1.0F, 30 + std::countl_zero(static_cast<std::uint32_t>(cols)));  // Sums stay below 2^62.
-  cuda.launch(sample_kernel<>, {logits.rows()}, choosing_threads(logits),
-              {op, rows_of(ids), rows_of(logits), rows_of(uniform), rows_of(lists), cols, unit});
+  cuda.launch_early(sample_kernel<>, {logits.rows()}, choosing_threads(logits),
+                    {op, rows_of(ids), rows_of(logits), rows_of(uniform), rows_of(lists), cols, unit});
 }
 
 inline void run(Cuda& cuda, op::Mark /*op*/, MutableView<Cuda> marks, View<Cuda, TokenId> ids) {

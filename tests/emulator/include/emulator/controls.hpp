@@ -3,11 +3,15 @@
 
 #include <cstddef>
 #include <string>
+#include <string_view>
 
 namespace lamina::emulator {
 
 /// Whether LAMINA_EMULATOR_REVERSE is set to something other than 0.
 bool reverse_by_default();
+
+/// LAMINA_EMULATOR_MULTIPROCESSORS, or else 4, so that grids sized by their number stay small.
+int multiprocessors_by_default();
 
 struct Settings {
   bool driver = true;
@@ -15,6 +19,11 @@ struct Settings {
   std::size_t memory_limit = std::size_t{16} << 30;
   /// The order of threads and of blocks, as it stands when a kernel is submitted.
   bool reverse = reverse_by_default();
+  /// If false, kernels, cuBLAS and copies are only counted: device memory is never touched, and downloads give zeros.
+  bool run_kernels = true;
+  int multiprocessors = multiprocessors_by_default();
+  /// The shared memory that a kernel can opt in to, for each block.
+  std::size_t shared_bytes_limit = 227 << 10;
 };
 
 struct Counters {
@@ -24,11 +33,16 @@ struct Counters {
   std::size_t allocations = 0;       ///< of device and of pinned memory
   std::size_t bytes_to_host = 0;     ///< by copies that have run
   std::size_t bytes_to_device = 0;   ///< by copies that have run
-  std::size_t synchronisations = 0;  ///< calls that make the host wait
+  std::size_t synchronisations = 0;  ///< calls that make the host wait; not those for an event that is past
+  std::size_t uploads = 0;           ///< copies from host to device, submitted directly or by graph launches
+  std::size_t graph_kernels = 0;     ///< kernels submitted by graph launches
 };
 
 /// Totals since the last `Session` began.
 Counters counters();
+
+/// How often kernels with `word` in their name or signature were submitted since then, directly or by graph launches.
+std::size_t launches_of(std::string_view word);
 
 std::size_t device_bytes_in_use();
 
