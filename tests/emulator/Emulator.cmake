@@ -12,6 +12,7 @@ file(GLOB emulator_sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/src/*.cp
 add_library(lamina_emulator STATIC EXCLUDE_FROM_ALL ${emulator_sources})
 target_compile_features(lamina_emulator PUBLIC cxx_std_20)
 target_include_directories(lamina_emulator PUBLIC "${CMAKE_CURRENT_LIST_DIR}/include")
+target_include_directories(lamina_emulator PUBLIC "${PROJECT_SOURCE_DIR}/include")  # It defines what detail/ptx.hpp declares.
 target_include_directories(lamina_emulator SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(lamina_emulator PUBLIC Threads::Threads PRIVATE lamina_program)
 

@@ -55,11 +55,17 @@ class OwnStream {
 struct Grid {
   dim3 blocks, threads;
   cudaStream_t stream = nullptr;
+  std::size_t shared_bytes = 0;
+  bool early = false;
 };
 
 template <class Function, class... Arguments>
 cudaError_t start(Grid grid, Function* kernel, const Arguments&... arguments) {
-  const cudaLaunchConfig_t config{.gridDim = grid.blocks, .blockDim = grid.threads, .stream = grid.stream};
+  cudaLaunchAttribute overlap{};
+  overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  overlap.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{grid.blocks, grid.threads, grid.shared_bytes,
+                                  grid.stream, &overlap,     grid.early ? 1U : 0U};
   return cudaLaunchKernelEx(&config, kernel, arguments...);
 }
 

@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <bit>
 #include <cstdlib>
 #include <cstring>
+#include <span>
 
 #include "block.hpp"
 #include "device.hpp"
@@ -19,10 +21,13 @@ struct Thread {
   unsigned mask;
   unsigned source;
   std::uint64_t value, result;
+  WarpInstruction instruction;
+  ThreadState state;
 };
 
 struct Warp {
   unsigned lanes, ready, waiting;
+  Lanes operands;
 };
 
 struct Barrier {
@@ -33,7 +38,7 @@ struct Barrier {
 struct Block {
   const std::function<void()>* body;
   const std::string* name;
-  bool reverse;
+  bool reverse, waited;
   int size, returned, current;
   unsigned ready_warps;
   Barrier barrier;
@@ -95,6 +100,10 @@ void run_threads() {
   Fiber* self = block.threads[block.current].fiber;
   for (;;) {
     (*block.body)();
+    // Such a copy could land in the shared memory of the next block.
+    if (!thread_state().copies.started.empty())
+      fail_thread(cudaErrorLaunchFailure, "a thread ends before its cp.async is waited for");
+    block.waited |= thread_state().waited;
     ++block.returned;
     const int next = advance();
     if (next == none) self->switch_to(block.host);
@@ -155,10 +164,11 @@ bool exchange(Thread* lanes, Collective kind, unsigned mask) {
 
 }  // namespace
 
-void run_block(const std::function<void()>& body, bool reverse, const std::string& kernel_name) {
+bool run_block(const std::function<void()>& body, bool reverse, const std::string& kernel_name) {
   block.body = &body;
   block.name = &kernel_name;
   block.reverse = reverse;
+  block.waited = false;
   block.size = block.returned = block.fibers_used = 0;
   block.ready_warps = 0;
   block.barrier = {};
@@ -168,17 +178,24 @@ void run_block(const std::function<void()>& body, bool reverse, const std::strin
         Thread& thread = block.threads[block.size++];
         thread.index = {x, y, z};
         thread.fiber = nullptr;
+        thread.state.copies.started.clear();
+        thread.state.copies.groups = 0;
+        thread.state.waited = false;
       }
     }
   }
   for (int warp = 0, left = block.size; left > 0; ++warp, left -= warpSize) {
-    block.warps[warp] = {.lanes = left >= warpSize ? ~0U : (1U << left) - 1};
+    block.warps[warp].lanes = left >= warpSize ? ~0U : (1U << left) - 1;
+    block.warps[warp].ready = block.warps[warp].waiting = 0;
   }
   make_all_ready();
   running = true;
   block.host.switch_to(fiber_of(advance()));
   running = false;
+  return block.waited;
 }
+
+ThreadState& thread_state() { return block.threads[block.current].state; }
 
 bool in_kernel() { return running; }
 
@@ -225,6 +242,24 @@ std::uint64_t meet_warp(Collective kind, unsigned mask, std::uint64_t value, uns
   }
   give_way();
   return self.result;
+}
+
+void meet_whole_warp(WarpInstruction instruction, void* operands) {
+  const int index = block.current / warpSize, lane = block.current % warpSize;
+  Thread& self = block.threads[block.current];
+  self.kind = Collective::instruction;
+  self.instruction = instruction;
+
+  Warp& warp = block.warps[index];
+  warp.operands[lane] = operands;
+  warp.waiting |= 1U << lane;
+  const auto agrees = [&](const Thread& other) { return other.kind == self.kind && other.instruction == instruction; };
+  if (warp.waiting == ~0U && std::ranges::all_of(std::span(&self - lane, warpSize), agrees)) {
+    instruction(warp.operands);
+    warp.waiting = 0;
+    make_ready(index, ~0U);
+  }
+  give_way();
 }
 
 }  // namespace lamina::emulator

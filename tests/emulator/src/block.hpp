@@ -2,8 +2,10 @@
 // as far apart as their barriers allow.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <string>
+#include <vector>
 
 #include <emulator/collectives.hpp>
 #include <emulator/launch.hpp>
@@ -11,7 +13,33 @@
 namespace lamina::emulator {
 
 /// Runs `body` for every thread of the block that blockIdx and blockDim describe, or until a fault.
-void run_block(const std::function<void()>& body, bool reverse, const std::string& kernel_name);
+/// Returns whether any of them waited for earlier kernels.
+bool run_block(const std::function<void()>& body, bool reverse, const std::string& kernel_name);
+
+struct AsyncCopy {
+  void* to;
+  const void* from;  ///< null for zeros
+  int group;
+};
+
+struct AsyncCopies {
+  std::vector<AsyncCopy> started;  ///< and not yet waited for, oldest first
+  int groups;                      ///< committed so far
+};
+
+/// What instructions leave behind in the running thread.
+struct ThreadState {
+  AsyncCopies copies;
+  bool waited;  ///< for earlier kernels
+};
+
+ThreadState& thread_state();
+
+using Lanes = std::array<void*, warpSize>;
+using WarpInstruction = void (*)(const Lanes& operands);
+
+/// Waits for all 32 lanes to bring the same instruction, which then runs once, on the operands of them all.
+void meet_whole_warp(WarpInstruction instruction, void* operands);
 
 /// Whether the calling host thread is running a kernel's thread.
 bool in_kernel();

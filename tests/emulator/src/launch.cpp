@@ -1,6 +1,6 @@
 // Checks a launch, and runs its grid one block after another.
 #include <algorithm>
-#include <cstring>
+#include <span>
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -8,6 +8,7 @@
 #include "allocations.hpp"
 #include "block.hpp"
 #include "device.hpp"
+#include "shared_memory.hpp"
 #include "streams.hpp"
 #include "symbols.hpp"
 
@@ -36,18 +37,38 @@ std::size_t dynamic_shared_limit(const void* entry) {
   return opted != device().opted_shared_bytes.end() ? std::min(opted->second, free) : free;
 }
 
-void run_grid(const Kernel& kernel, dim3 grid, dim3 threads, bool reverse) {
-  const KernelSymbols& symbols = symbols_of(kernel.entry);
-  gridDim = grid;
-  blockDim = threads;
-  const std::uint64_t count = volume(grid);
-  for (std::uint64_t i = 0; i < count && device().fault == cudaSuccess; ++i) {
-    const std::uint64_t n = reverse ? count - 1 - i : i;
-    blockIdx = {static_cast<unsigned>(n % grid.x), static_cast<unsigned>(n / grid.x % grid.y),
-                static_cast<unsigned>(n / grid.x / grid.y)};
-    for (const std::span<char> variable : symbols.shared) std::memset(variable.data(), poison, variable.size());
-    run_block(kernel.body, reverse, symbols.name);
+/// Whether the kernel may start before earlier ones have ended. No other attribute is known.
+bool starts_early(const cudaLaunchConfig_t& config) {
+  bool early = false;
+  for (const cudaLaunchAttribute& attribute : std::span(config.attrs, config.numAttrs)) {
+    require(attribute.id == cudaLaunchAttributeProgrammaticStreamSerialization, cudaErrorNotSupported);
+    early = attribute.val.programmaticStreamSerializationAllowed != 0;
   }
+  return early;
+}
+
+struct Grid {
+  dim3 blocks, threads;
+  std::size_t dynamic_shared_bytes;
+  bool early, reverse;
+};
+
+void run_grid(const Kernel& kernel, const Grid& grid) {
+  const KernelSymbols& symbols = symbols_of(kernel.entry);
+  gridDim = grid.blocks;
+  blockDim = grid.threads;
+  bool waited = false;
+  const std::uint64_t count = volume(gridDim);
+  for (std::uint64_t i = 0; i < count && device().fault == cudaSuccess; ++i) {
+    const std::uint64_t n = grid.reverse ? count - 1 - i : i;
+    blockIdx = {static_cast<unsigned>(n % gridDim.x), static_cast<unsigned>(n / gridDim.x % gridDim.y),
+                static_cast<unsigned>(n / gridDim.x / gridDim.y)};
+    reset_shared_memory(symbols, grid.dynamic_shared_bytes);
+    waited |= run_block(kernel.body, grid.reverse, symbols.name);
+  }
+  // The next kernel waits for this one alone, so even one that needs nothing must not end before earlier ones.
+  if (grid.early && !waited)
+    record_fault(cudaErrorLaunchFailure, "a kernel that starts early never waits: " + symbols.name);
 }
 
 }  // namespace
@@ -58,8 +79,8 @@ cudaError_t launch(const cudaLaunchConfig_t* config, Kernel kernel, const std::v
     const dim3 grid = config->gridDim, threads = config->blockDim;
     require(fits(grid, max_grid) && fits(threads, max_block) && volume(threads) <= max_block_threads,
             cudaErrorInvalidConfiguration);
-    require(config->numAttrs == 0, cudaErrorNotSupported);
-    require(config->dynamicSmemBytes <= dynamic_shared_limit(kernel.entry));
+    require(config->dynamicSmemBytes <= std::min(dynamic_shared_limit(kernel.entry), max_dynamic_shared_bytes));
+    const Grid shape{grid, threads, config->dynamicSmemBytes, starts_early(*config), device().settings.reverse};
     Stream& stream = stream_of(config->stream);
     for (const std::uintptr_t word : words) {
       if (!points_to_pageable_memory(word)) continue;
@@ -69,8 +90,8 @@ cudaError_t launch(const cudaLaunchConfig_t* config, Kernel kernel, const std::v
       });
     }
     const Tally tally{.kernels = {kernel.entry}};
-    const auto run = [frozen = std::move(kernel), grid, threads, reverse = device().settings.reverse] {
-      if (device().settings.run_kernels) run_grid(frozen, grid, threads, reverse);
+    const auto run = [frozen = std::move(kernel), shape] {
+      if (device().settings.run_kernels) run_grid(frozen, shape);
     };
     stream.submit(run, tally);
   });

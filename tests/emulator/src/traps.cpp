@@ -3,6 +3,7 @@
 
 #include "allocations.hpp"
 #include "block.hpp"
+#include "shared_memory.hpp"
 #include "traps.hpp"
 
 namespace lamina::emulator {
@@ -14,6 +15,8 @@ void on_page_fault(int /*signal*/, siginfo_t* info, void* /*context*/) {
   if (in_kernel()) {
     // The first touch of an allocation opens it, so a wait costs only as much as the memory that it uses.
     if (open_allocation(info->si_addr)) return;
+    if (is_past_dynamic_shared(info->si_addr))
+      fail_thread(cudaErrorIllegalAddress, "access past the end of dynamic shared memory");
     fail_thread(cudaErrorIllegalAddress, "access out of bounds at " + describe_address(info->si_addr));
   }
   if (info->si_code > 0 && space_of(info->si_addr) != Space::pageable) {

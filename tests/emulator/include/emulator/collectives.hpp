@@ -6,7 +6,7 @@
 
 namespace lamina::emulator {
 
-enum class Collective { sync, ballot, index, up, down, butterfly };
+enum class Collective { sync, ballot, index, up, down, butterfly, instruction };
 
 /// A place in a kernel's source.
 struct Site {
