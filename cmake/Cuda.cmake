@@ -16,7 +16,7 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
 endif()
 enable_language(CUDA)
 find_package(CUDAToolkit 12.2 REQUIRED)
-lamina_add_component(cuda lamina::lamina CUDA::cudart_static CUDA::cublas)
+lamina_add_component(cuda lamina::lamina CUDA::cudart_static CUDA::cublas CUDA::cublasLt)
 
 # CMake knows cuda_std_20 for nvcc only from 3.25.2 on.
 target_compile_options(lamina_cuda INTERFACE "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--expt-relaxed-constexpr>")

@@ -67,7 +67,7 @@ class Bench {
     const auto narrow_x = detail::gpu::pack_input<detail::BFloat>(ctx_.backend(), x, dense[0]);
     const auto ours = [&](const Cuda::Matrix& weights) { ctx_(op::MatMul{}, y, x, weights, View<Cuda>()); };
     const double blas = seconds_each(dense, [&](const Cuda::Matrix& weights) {
-      detail::gpu::gemm<detail::BFloat>(ctx_.backend(), y, narrow_x, weights.dense_rows<detail::BFloat>(), 0.0F);
+      detail::gpu::gemm<detail::BFloat>(ctx_.backend(), y, narrow_x, weights.dense_rows<detail::BFloat>(), {});
     });
     const double bf16 = seconds_each(dense, ours);
     const double int4 = seconds_each(codes, ours);

@@ -5,6 +5,7 @@ namespace lamina::test {
 using Tested = Cuda;
 }
 
+#include "blas_cases.hpp"
 #include "instruction_cases.hpp"
 #include "kernel_cases.hpp"
 #include "ops/table.hpp"

@@ -5,6 +5,7 @@
 
 #include <emulator/controls.hpp>
 
+#include "blas_cases.hpp"
 #include "ops/table.hpp"
 #include "small_model.hpp"
 #include "switches.hpp"
@@ -66,6 +67,26 @@ TEST_CASE("F32 weights multiply in float32 in both precisions, and three product
   rig.ctx(op::MatMulMany{}, products, x);
   CHECK(emulator::counters().launches == before + 1);
   rig.ctx.synchronize();
+}
+
+TEST_CASE("gemm falls back when cuBLASLt has no algorithm, or declines its own") {
+  for (const auto cooperation : {emulator::Cooperation::no_algorithms, emulator::Cooperation::declines}) {
+    const emulator::Session session({.cublas_lt = cooperation});
+    blas::check_gemms(12);
+    CHECK(emulator::counters().heuristics > 0);
+  }
+}
+
+TEST_CASE("gemm fuses the bias, and asks the heuristics once for each shape") {
+  const emulator::Session session;
+  Context<Cuda> ctx;
+  Dice dice(1);
+  for (const Index rows : {8, 9, 8, 9}) {
+    blas::check_gemm<detail::Half>(ctx, dice, {rows, 16, 32, {0, 16}, {0, 32}, {0, 32}, 0, true}, detail::to_half);
+  }
+  CHECK(emulator::counters().gemms == 8);
+  CHECK(emulator::counters().heuristics == 2);
+  CHECK(emulator::launches_of("") == 0);
 }
 
 TEST_CASE("an uploaded matrix releases its source's pages") {

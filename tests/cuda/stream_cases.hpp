@@ -71,6 +71,41 @@ TEST_CASE("another thread makes and copies a state while a step is being recorde
   CHECK(ctx.download(x) == std::vector(5, 2.0F));
 }
 
+TEST_CASE("another thread makes and destroys a context while a step is being recorded" * needs_graphs()) {
+  Context<Cuda> ctx;
+  const Tensor<Cuda> x = ctx.tensor(1, 5);
+  Recording recording;
+  ctx.replay(recording, [&] {
+    count_up(ctx, x, 2);
+    std::thread([] { const Context<Cuda> other; }).join();
+    ctx(op::Add{}, x, x);
+  });
+  CHECK(ctx.download(x) == std::vector(5, 4.0F));
+}
+
+TEST_CASE("a caller's own cuBLAS call runs in the context's stream, whatever an earlier context did to the handle") {
+  const auto mode_after = [](auto change) {
+    Context<Cuda> ctx;
+    const Tensor<Cuda> x = ctx.tensor(1, 2);
+    count_up(ctx, x, 3);
+    cublasMath_t mode{};
+    const float one = 1.0F;
+    ctx.backend().call_blas([&](cublasHandle_t blas) {
+      return cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 1, &one, x.data(), 1, x.data(), 1, &one, x.data() + 1,
+                         1);
+    });
+    CHECK(ctx.download(x) == std::vector{3.0F, 12.0F});
+    ctx.backend().call_blas([&](cublasHandle_t blas) { return cublasGetMathMode(blas, &mode); });
+    ctx.backend().call_blas(change);
+    return mode;
+  };
+  // More contexts in turn than there have ever been at once, so that a handle comes round again.
+  for (int round = 0; round < 8; ++round) {
+    const auto allow_tf32 = [](cublasHandle_t blas) { return cublasSetMathMode(blas, CUBLAS_TF32_TENSOR_OP_MATH); };
+    CHECK(mode_after(allow_tf32) == CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
+  }
+}
+
 TEST_CASE("LAMINA_CUDA_GRAPHS=0 runs a step anew each time") {
   for (const auto& [value, runs] : {std::pair{"0", 3}, std::pair{"1", 1}}) {
     if (runs == 1 && needs_graphs().data) continue;

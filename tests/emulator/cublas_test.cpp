@@ -1,3 +1,7 @@
+#include <cstdint>
+#include <thread>
+
+#include <cublasLt.h>
 #include <cublas_v2.h>
 
 #include "fixture.hpp"
@@ -69,6 +73,55 @@ TEST_CASE_FIXTURE(Blas, "16-bit inputs work in the documented combinations only"
   CHECK(__bfloat162float(bf16.read()[0]) == 25);
   CHECK(multiply(bf16, bf16, CUDA_R_16BF, f16, CUDA_R_16F, CUBLAS_COMPUTE_32F) == CUBLAS_STATUS_NOT_SUPPORTED);
   CHECK(multiply(f16, f16, CUDA_R_16F, f32, CUDA_R_32F, CUBLAS_COMPUTE_16F) == CUBLAS_STATUS_NOT_SUPPORTED);
+}
+
+TEST_CASE_FIXTURE(Blas, "cuBLASLt adds a bias, and holds the caller to the alignment that its heuristics were told") {
+  const Buffer<float> a({1, 2}), b({3, 5}), c({10, 10}), bias({100, 200});
+  const float* bias_address = bias;
+  const std::uint32_t epilogue = CUBLASLT_EPILOGUE_BIAS, alignment = 4;
+  const auto light = reinterpret_cast<cublasLtHandle_t>(handle);
+  cublasLtMatrixLayout_t column = nullptr, scalar = nullptr;
+  cublasLtMatmulDesc_t product = nullptr;
+  cublasLtMatmulPreference_t preference = nullptr;
+  cublasLtMatrixLayoutCreate(&column, CUDA_R_32F, 2, 1, 2);
+  cublasLtMatrixLayoutCreate(&scalar, CUDA_R_32F, 1, 1, 1);
+  cublasLtMatmulDescCreate(&product, CUBLAS_COMPUTE_32F, CUDA_R_32F);
+  cublasLtMatmulPreferenceCreate(&preference);
+  CHECK(cublasLtMatmulDescSetAttribute(product, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue, 2) ==
+        CUBLAS_STATUS_INVALID_VALUE);
+  cublasLtMatmulDescSetAttribute(product, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue, 4);
+  cublasLtMatmulDescSetAttribute(product, CUBLASLT_MATMUL_DESC_BIAS_POINTER, static_cast<void*>(&bias_address), 8);
+  const auto run = [&] {
+    cublasLtMatmulHeuristicResult_t best{};
+    int found = 0;
+    cublasLtMatmulAlgoGetHeuristic(light, product, column, scalar, column, column, preference, 1, &best, &found);
+    CHECK(cublasLtMatmul(light, product, &one, a, column, b + 1, scalar, &one, c, column, c, column, &best.algo,
+                         nullptr, 0, nullptr) == CUBLAS_STATUS_SUCCESS);
+  };
+  SUBCASE("told") {
+    cublasLtMatmulPreferenceSetAttribute(preference, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, &alignment, 4);
+    run();
+    CHECK(c.read() == std::vector<float>{115, 220});
+  }
+  SUBCASE("not told") {
+    run();
+    check_fault(cudaErrorMisalignedAddress, "less aligned");
+  }
+}
+
+TEST_CASE("destroying a handle of either library spoils another thread's capture") {
+  const Session session;
+  const OwnStream stream;
+  cublasHandle_t full = nullptr;
+  cublasLtHandle_t light = nullptr;
+  cublasCreate(&full);
+  cublasLtCreate(&light);
+  for (const bool lt : {false, true}) {
+    ok(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
+    std::thread([&] { lt ? cublasLtDestroy(light) : cublasDestroy(full); }).join();
+    cudaGraph_t graph = nullptr;
+    CHECK(cudaStreamEndCapture(stream, &graph) == cudaErrorStreamCaptureInvalidated);
+  }
 }
 
 }  // namespace

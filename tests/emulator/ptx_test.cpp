@@ -98,7 +98,8 @@ __global__ void swap_dynamic(int* out, int index) {
   __shared__ int fixed[256];
   int& value = reinterpret_cast<int*>(ptx::dynamic_shared())[index];
   out[blockIdx.x] = value;
-  value = fixed[index % 256] = 3;
+  fixed[index % 256] = 3;
+  value = fixed[threadIdx.x];
 }
 
 TEST_CASE("dynamic shared memory starts poisoned, ends where it should, and needs an opt-in beyond 48 KiB in all") {

@@ -2,25 +2,25 @@
 #include <algorithm>
 #include <cstdint>
 
-#include <cublas_v2.h>
-
 #include "allocations.hpp"
-#include "gemm.hpp"
-#include "handles.hpp"
+#include "cublas.hpp"
 #include "streams.hpp"
 
 using namespace lamina::emulator;
-
-struct cublasContext {
-  cudaStream_t stream = nullptr;
-  cublasMath_t math = CUBLAS_DEFAULT_MATH;
-};
 
 namespace {
 
 using Contexts = Handles<cublasContext>;
 
-cublasStatus_t translate(cudaError_t status) {
+bool sums_in_half(cublasComputeType_t compute) {
+  return compute == CUBLAS_COMPUTE_16F || compute == CUBLAS_COMPUTE_16F_PEDANTIC;
+}
+
+}  // namespace
+
+namespace lamina::emulator {
+
+cublasStatus_t blas_status(cudaError_t status) {
   switch (status) {
     case cudaSuccess:
       return CUBLAS_STATUS_SUCCESS;
@@ -37,22 +37,12 @@ cublasStatus_t translate(cudaError_t status) {
   }
 }
 
-template <class Body>
-cublasStatus_t with_context(cublasHandle_t handle, const Body& body) {
-  return translate(guarded([&] { body(*Contexts::get(handle)); }));
-}
-
 Operand operand(const void* data, cudaDataType type, int rows, int columns, int leading, cublasOperation_t operation) {
   const Operand m{data, type, rows, columns, leading, operation != CUBLAS_OP_N};
   require(operation <= CUBLAS_OP_C && rows >= 0 && columns >= 0 && leading >= std::max(1, m.stored_rows()));
   return m;
 }
 
-bool sums_in_half(cublasComputeType_t compute) {
-  return compute == CUBLAS_COMPUTE_16F || compute == CUBLAS_COMPUTE_16F_PEDANTIC;
-}
-
-/// Checks the types against the documented table, and gives the least precision that the call allows its inputs.
 Rounding input_rounding(cublasComputeType_t compute, cublasMath_t math, cudaDataType input, cudaDataType output) {
   const auto only_if = [](bool supported, Rounding rounding) {
     require(supported, cudaErrorNotSupported);
@@ -78,21 +68,20 @@ Rounding input_rounding(cublasComputeType_t compute, cublasMath_t math, cudaData
   }
 }
 
-}  // namespace
+}  // namespace lamina::emulator
 
 cublasStatus_t cublasCreate(cublasHandle_t* handle) {
-  return translate(guarded([&] {
+  return blas_call([&] {
     forbid_unsafe_call();
     *handle = Contexts::create();
-  }));
+  });
 }
 
 cublasStatus_t cublasDestroy(cublasHandle_t handle) {
-  return translate(guarded([&] {
-    forbid_unsafe_call();
+  return blas_call([&] {
     Contexts::destroy(handle);
-    finish_all_streams();
-  }));
+    synchronise_device();
+  });
 }
 
 cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
@@ -109,6 +98,11 @@ cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t math) {
 
 cublasStatus_t cublasGetMathMode(cublasHandle_t handle, cublasMath_t* math) {
   return with_context(handle, [&](const cublasContext& context) { *math = context.math; });
+}
+
+cublasStatus_t cublasSetPointerMode(cublasHandle_t handle, cublasPointerMode_t mode) {
+  return with_context(handle,
+                      [&](const cublasContext&) { require(mode == CUBLAS_POINTER_MODE_HOST, cudaErrorNotSupported); });
 }
 
 cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void* workspace, size_t bytes) {

@@ -75,6 +75,7 @@ void run_gemm(const Gemm& gemm) {
   if (!open_operand(gemm.a, "cuBLAS operand A") || !open_operand(gemm.b, "cuBLAS operand B") ||
       !open_operand(c, "cuBLAS operand C"))
     return;
+  if (gemm.bias && !open_range(gemm.bias, c.rows * sizeof(float), "cuBLAS's bias")) return;
   const std::vector<float> a = unpack(gemm.a, gemm.inputs), b = unpack(gemm.b, gemm.inputs);
   const std::size_t rows = c.rows, columns = c.columns, depth = gemm.a.columns;
   std::vector<float> sums;
@@ -89,7 +90,7 @@ void run_gemm(const Gemm& gemm) {
     for (std::size_t i = 0; i < rows; ++i) {
       // With beta zero, C is not read, and may hold anything.
       const float old = gemm.beta == 0 ? 0 : gemm.beta * load_element(c.data, c.type, index_of(c, i, j));
-      store_element(c, index_of(c, i, j), gemm.alpha * sums[i] + old);
+      store_element(c, index_of(c, i, j), gemm.alpha * sums[i] + old + (gemm.bias ? gemm.bias[i] : 0));
     }
   }
 }

@@ -24,9 +24,10 @@ struct Gemm {
   Operand a, b, c;
   float alpha, beta;
   Rounding inputs, sums;
+  const float* bias = nullptr;  ///< one for each row of c
 };
 
-/// c = alpha a b + beta c. Records a fault if an operand is misaligned or is not within an allocation.
+/// c = alpha a b + beta c + bias. Records a fault if an operand is misaligned or is not within an allocation.
 void run_gemm(const Gemm& gemm);
 
 float load_element(const void* data, cudaDataType type, std::size_t index);

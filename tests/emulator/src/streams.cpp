@@ -104,6 +104,12 @@ void finish_all_streams() {
   std::erase_if(streams(), [](const auto& stream) { return stream->destroyed; });
 }
 
+void synchronise_device() {
+  for (const auto& stream : streams()) stream->forbid_capture();
+  finish_all_streams();
+  ++device().counters.synchronisations;
+}
+
 void forbid_unsafe_call() {
   if (thread_mode == cudaStreamCaptureModeRelaxed) return;
   for (const auto& stream : streams()) {
@@ -133,6 +139,10 @@ cudaError_t cudaStreamGetFlags(cudaStream_t handle, unsigned* flags) {
   return runtime_call([&] { *flags = stream_of(handle).blocking ? cudaStreamDefault : cudaStreamNonBlocking; });
 }
 
+cudaError_t cudaStreamGetId(cudaStream_t handle, unsigned long long* id) {
+  return runtime_call([&] { *id = stream_of(handle).id; });
+}
+
 cudaError_t cudaStreamDestroy(cudaStream_t handle) {
   return runtime_call([&] {
     require(!is_legacy(handle) && handle != cudaStreamPerThread, cudaErrorInvalidResourceHandle);
@@ -153,13 +163,7 @@ cudaError_t cudaStreamQuery(cudaStream_t handle) {
   return runtime_call([&] { end_for_host(handle).query(); });
 }
 
-cudaError_t cudaDeviceSynchronize() {
-  return runtime_call([] {
-    for (const auto& stream : streams()) stream->forbid_capture();
-    finish_all_streams();
-    ++device().counters.synchronisations;
-  });
-}
+cudaError_t cudaDeviceSynchronize() { return runtime_call(synchronise_device); }
 
 cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
   return runtime_call([&] { std::swap(*mode, thread_mode); });

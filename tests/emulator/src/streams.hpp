@@ -33,6 +33,9 @@ struct Capture {
 };
 
 struct Stream : std::enable_shared_from_this<Stream> {
+  static inline unsigned long long made = 0;
+
+  unsigned long long id = ++made;
   bool blocking = true;  ///< ordered with the legacy default stream
   bool destroyed = false;
   std::deque<Work> queue;
@@ -71,6 +74,9 @@ class Mark {
 Stream& stream_of(cudaStream_t handle);
 bool is_legacy(cudaStream_t handle);
 void finish_all_streams();
+
+/// A wait for the whole device, which spoils every capture, whatever its mode and thread.
+void synchronise_device();
 
 /// Guards the calls that allocate or wait, which a capture on any stream forbids unless its mode allows them.
 void forbid_unsafe_call();

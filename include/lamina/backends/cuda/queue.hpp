@@ -3,6 +3,7 @@
 #include <climits>
 #include <cstddef>
 #include <cstdlib>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -11,6 +12,8 @@
 #include <unordered_set>
 #include <utility>
 
+#include <lamina/backends/cuda/detail/blas_handle.hpp>
+#include <lamina/backends/cuda/detail/gemm_plan.hpp>
 #include <lamina/backends/cuda/kernel.hpp>
 #include <lamina/core/backend.hpp>
 #include <lamina/core/ops.hpp>
@@ -57,11 +60,6 @@ class Queue {
     unsigned flags = 0;
     check(cudaStreamGetFlags(stream_, &flags), "use the given stream");
     if ((flags & cudaStreamNonBlocking) != 0) relay_ = make_event();
-    cublasHandle_t blas = nullptr;
-    check(cublasCreate(&blas), "start cuBLAS");
-    blas_.reset(blas);
-    // The default math mode never rounds float32 inputs to TF32.
-    check(cublasSetMathMode(blas, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION), "set cuBLAS's math mode");
   }
   Queue(const Queue&) = delete;
   Queue& operator=(const Queue&) = delete;
@@ -115,6 +113,17 @@ class Queue {
     }
     check(call(blas_.get()), "multiply with cuBLAS");
     publish();
+  }
+
+  /// Multiplies through cuBLASLt, with the plan that was made for the shape. False if it cannot.
+  friend bool submit_planned(Queue& queue, const GemmShape& shape, const GemmOperands& at) {
+    constexpr std::size_t most_plans = 4096;  // Every length of prompt brings new shapes.
+    if (queue.gemm_plans_.size() == most_plans) queue.gemm_plans_.clear();
+    GemmPlan& plan =
+        queue.gemm_plans_.try_emplace(shape, queue.blas_.get(), shape, at.bias, queue.workspace_.view()).first->second;
+    if (!plan.submit(queue.blas_.get(), at, queue.stream())) return false;
+    queue.publish();
+    return true;
   }
 
   friend void run(Queue& queue, op::Upload /*op*/, void* to, std::span<const std::byte> from) {
@@ -243,7 +252,8 @@ class Queue {
   Event relay_;
   Staging staging_;
   DeviceTensor<std::byte> workspace_{multiprocessors_, 256 << 10};  // Or cuBLAS would allocate inside graphs.
-  Owned<cublasHandle_t, cublasDestroy> blas_;
+  BlasHandle blas_;
+  std::map<GemmShape, GemmPlan> gemm_plans_;
   std::optional<cudaStream_t> blas_stream_;
   SharedPool pool_ = std::make_shared<Pool<DeviceMemory>>();
   SharedPool graph_pool_;

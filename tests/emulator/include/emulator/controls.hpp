@@ -13,6 +13,9 @@ bool reverse_by_default();
 /// LAMINA_EMULATOR_MULTIPROCESSORS, or else 4, so that grids sized by their number stay small.
 int multiprocessors_by_default();
 
+/// The real cuBLASLt may have no algorithm for a product, or offer one and then decline to run it.
+enum class Cooperation { full, no_algorithms, declines };
+
 struct Settings {
   bool driver = true;
   int devices = 1;
@@ -24,6 +27,7 @@ struct Settings {
   int multiprocessors = multiprocessors_by_default();
   /// The shared memory that a kernel can opt in to, for each block.
   std::size_t shared_bytes_limit = 227 << 10;
+  Cooperation cublas_lt = Cooperation::full;
 };
 
 struct Counters {
@@ -36,6 +40,7 @@ struct Counters {
   std::size_t synchronisations = 0;  ///< calls that make the host wait; not those for an event that is past
   std::size_t uploads = 0;           ///< copies from host to device, submitted directly or by graph launches
   std::size_t graph_kernels = 0;     ///< kernels submitted by graph launches
+  std::size_t heuristics = 0;        ///< requests for a cuBLASLt algorithm
 };
 
 /// Totals since the last `Session` began.
