@@ -3,6 +3,7 @@
 // The core, checkpoints, the CPU backend, the layers and generation. Models and other backends are included one by one.
 #include <lamina/backends/cpu.hpp>
 #include <lamina/checkpoint/load.hpp>
+#include <lamina/core/replayed_step.hpp>
 #include <lamina/generate/generate.hpp>
 #include <lamina/layers/attention.hpp>
 #include <lamina/layers/auto_linear.hpp>

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include <lamina/checkpoint/load.hpp>
+#include <lamina/core/replayed_step.hpp>
 #include <lamina/generate/generator.hpp>
 #include <lamina/models/decoder.hpp>
 
@@ -68,14 +69,17 @@ class TextBench {
       ids.push_back(prompt_[segments.size() % prompt_.size()]);
       segments.push_back({&state, 1});
     }
-    const auto chosen = ctx_.template tensor<TokenId>(std::ssize(ids), 1);
+    const Tensor<Device, TokenId> tokens = ctx_.upload(ids, 1);
+    ReplayedStep<Device> replayed;
     return bench::seconds([&] {
       for (Index step = 0; step < steps_; ++step) {
         if (ids.size() == 1) {
           generator_->next();
         } else {
-          ctx_(op::ArgMax{}, chosen, model_(ctx_, ids, segments));
-          ctx_.read(chosen, ids);
+          replayed(ctx_, segments, [&](const Batch<Device>& batch) {
+            ctx_(op::ArgMax{}, tokens, model_(ctx_, View<Device, TokenId>(tokens), batch, Outputs::last));
+          });
+          ctx_.read(tokens, ids);
         }
       }
     });

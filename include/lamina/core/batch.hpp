@@ -9,6 +9,12 @@
 #include <lamina/core/state.hpp>
 
 namespace lamina {
+namespace detail {
+
+template <Backend B>
+class StepRecorder;
+
+}  // namespace detail
 
 /// The consecutive rows that one stream has in a step.
 template <class StreamState>
@@ -38,54 +44,82 @@ class Batch {
   Index rows() const { return table_.rows; }
 
   /// The caches of one attention layer.
-  CacheView<B> layer(Index index) const {
-    const auto& first = segments_.front().state->cache_;
-    if (index < 0 || index >= std::ssize(first.shapes())) {
-      throw InputError("the state has ", first.shapes().size(), " layers and no layer ", index,
-                       "; was it made by another model?");
-    }
-    Index most_slots = 0;
-    for (const auto& segment : segments_) most_slots = std::max(most_slots, segment.state->cache_.slots(index));
-    return {table_, index, first.shapes()[index], first.dtype(), most_slots};
-  }
+  CacheView<B> layer(Index index) const { return layer(segments_, table_, index); }
 
   /// Ends the step.
   void advance() {
     if (std::exchange(advanced_, true)) throw InputError("a batch advances its states once");
-    for (const auto& segment : segments_) segment.state->position_ += segment.rows;
+    advance(segments_);
   }
 
  private:
-  void check(const Segment<State<B>>& segment) const {
+  friend class detail::StepRecorder<B>;
+
+  /// For segments whose described entries are already in backend memory.
+  Batch(Context<B>& ctx, Segments segments, const SegmentEntry* entries) : ctx_(ctx), segments_(segments) {
+    show(entries);
+  }
+
+  static Index layers(Segments segments) { return std::ssize(segments.front().state->cache_.shapes()); }
+
+  static CacheView<B> layer(Segments segments, const SegmentTable<B>& table, Index index) {
+    if (index < 0 || index >= layers(segments)) {
+      throw InputError("the state has ", layers(segments), " layers and no layer ", index,
+                       "; was it made by another model?");
+    }
+    Index most_slots = 0;
+    for (const auto& segment : segments) most_slots = std::max(most_slots, segment.state->cache_.slots(index));
+    const auto& first = segments.front().state->cache_;
+    return {table, index, first.shapes()[index], first.dtype(), most_slots};
+  }
+
+  static void advance(Segments segments) {
+    for (const auto& segment : segments) segment.state->position_ += segment.rows;
+  }
+
+  static void check(Segments segments, const Segment<State<B>>& segment) {
     const State<B>* state = segment.state;
     if (state == nullptr) throw InputError("a segment has no state");
     if (segment.rows <= 0 || segment.rows > state->step_rows()) {
       throw InputError("a stream has ", segment.rows, " rows in a step; its state takes 1 to ", state->step_rows());
     }
     state->check_room(segment.rows);
-    const auto& first = segments_.front().state->cache_;
+    const auto& first = segments.front().state->cache_;
     if (state->cache_.dtype() != first.dtype() || state->cache_.shapes() != first.shapes()) {
       throw InputError("the states of one step must come from one model and one precision");
     }
-    if (std::any_of(segments_.data(), &segment, [&](const auto& earlier) { return earlier.state == state; })) {
+    if (std::any_of(segments.data(), &segment, [&](const auto& earlier) { return earlier.state == state; })) {
       throw InputError("a state appears twice in one step");
     }
   }
 
-  void begin() {
-    if (segments_.empty()) throw InputError("a step needs at least one stream");
-    for (const auto& segment : segments_) check(segment);
-    const HostTensor<SegmentEntry> entries = ctx_.template host_tensor<SegmentEntry>(std::ssize(segments_), 1);
-    for (const auto& [state, rows] : segments_) {
-      entries.data()[table_.count++] = {table_.rows, rows, state->position_, state->cache_.directory()};
-      table_.rows += rows;
-      table_.most_rows = std::max(table_.most_rows, rows);
+  /// Checks the segments, and calls `put(index, entry)` for each. From here on their slots count as overwritten.
+  static void describe(Segments segments, auto put) {
+    if (segments.empty()) throw InputError("a step needs at least one stream");
+    for (const auto& segment : segments) check(segments, segment);
+    for (Index index = 0, first_row = 0; const auto& [state, rows] : segments) {
+      put(index++, SegmentEntry{first_row, rows, state->position_, state->cache_.directory()});
+      first_row += rows;
       state->written_ = std::max(state->written_, state->position_ + rows);
     }
-    if (table_.count > 1) storage_ = ctx_.template tensor<SegmentEntry>(table_.count, 1);
-    const auto target = (table_.count > 1 ? storage_ : segments_.front().state->entry_).view();
+  }
+
+  void begin() {
+    const Index count = std::ssize(segments_);
+    const HostTensor<SegmentEntry> entries = ctx_.template host_tensor<SegmentEntry>(count, 1);
+    describe(segments_, [&](Index index, const SegmentEntry& entry) { entries.data()[index] = entry; });
+    if (count > 1) storage_ = ctx_.template tensor<SegmentEntry>(count, 1);
+    const auto target = (count > 1 ? storage_ : segments_.front().state->entry_).view();
     ctx_.write(target, entries.span());
-    table_.entries = target.data();
+    show(target.data());
+  }
+
+  void show(const SegmentEntry* entries) {
+    table_ = {entries, std::ssize(segments_)};
+    for (const auto& segment : segments_) {
+      table_.rows += segment.rows;
+      table_.most_rows = std::max(table_.most_rows, segment.rows);
+    }
     outer_ = std::exchange(ctx_.batch_, this);
   }
 

@@ -1,12 +1,11 @@
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <concepts>
-#include <memory>
 #include <span>
-#include <tuple>
-#include <utility>
 
+#include <lamina/core/detail/step_recorder.hpp>
 #include <lamina/core/steps.hpp>
 #include <lamina/generate/sampler.hpp>
 #include <lamina/layers/embedding.hpp>
@@ -56,20 +55,18 @@ class Generator {
   /// Feeds the token last chosen and chooses another.
   TokenId next() {
     if (token_.empty()) throw InputError("a generator must start with a prompt");
-    Batch<B> batch(ctx_, state_, 1);
-    const Frozen frozen{batch.table().entries, state_.capacity(), state_.adapter(), state_.adapter_scale()};
-    if (std::exchange(frozen_, frozen) != frozen) recording_ = {};
-    sampler_.prepare(ctx_);
-    ctx_.replay(recording_,
-                [&] { sampler_.choose(ctx_, token_, model_(ctx_, View<B, TokenId>(token_), batch, Outputs::last)); });
-    batch.advance();
+    recorder_.begin();
+    const auto table = recorder_.add_table(state_, 1);
+    const auto uniform = recorder_.add(std::array{sampler_.draw()});
+    recorder_.run(ctx_, detail::Record::at_once, [&] {
+      const Batch<B> batch = recorder_.batch(ctx_, table);
+      sampler_.choose(ctx_, token_, model_(ctx_, View<B, TokenId>(token_), batch, Outputs::last), recorder_[uniform]);
+    });
+    recorder_.advance(table);
     return chosen();
   }
 
  private:
-  /// What a recorded step takes for granted about the state.
-  using Frozen = std::tuple<const SegmentEntry*, Index, std::shared_ptr<const Adapter<B>>, float>;
-
   TokenId chosen() {
     TokenId id = 0;
     ctx_.read(token_, std::span(&id, 1));
@@ -81,8 +78,7 @@ class Generator {
   State<B>& state_;
   Sampler<B> sampler_;
   Tensor<B, TokenId> token_;
-  Frozen frozen_;
-  Recording recording_;
+  detail::StepRecorder<B> recorder_;
 };
 
 }  // namespace lamina

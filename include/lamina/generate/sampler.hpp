@@ -50,16 +50,24 @@ class Sampler {
     if (!marks_.empty() && !ids.empty()) ctx(op::Mark{}, marks_, ctx.upload(ids, std::ssize(ids)));
   }
 
+  /// The next random number, for a caller that sends it to the backend with other inputs.
+  float draw() { return random_.uniform(); }
+
   /// Sends the next random number to the backend. It comes before each choose(), outside any replayed step.
   void prepare(Context<B>& ctx) {
-    if (options_.temperature > 0.0F) ctx.write(uniform_, std::array{random_.uniform()});
+    if (options_.temperature > 0.0F) ctx.write(uniform_, std::array{draw()});
   }
 
   /// `id` is [1, 1]; `logits` is one row, and is changed by the penalty.
   void choose(Context<B>& ctx, MutableView<B, TokenId> id, MutableView<B> logits) const {
+    choose(ctx, id, logits, uniform_);
+  }
+
+  /// The same without prepare(): `uniform` is [1, 1], and holds what draw() gave.
+  void choose(Context<B>& ctx, MutableView<B, TokenId> id, MutableView<B> logits, View<B> uniform) const {
     if (!marks_.empty()) ctx(op::Penalize{options_.repetition_penalty}, logits, marks_);
     if (options_.temperature > 0.0F) {
-      ctx(op::Sample{options_.temperature, options_.top_k, options_.top_p, options_.min_p}, id, logits, uniform_);
+      ctx(op::Sample{options_.temperature, options_.top_k, options_.top_p, options_.min_p}, id, logits, uniform);
     } else {
       ctx(op::ArgMax{}, id, logits);
     }
