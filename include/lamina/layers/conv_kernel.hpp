@@ -27,10 +27,16 @@ struct ConvShape {
   bool depthwise() const { return groups > 1 && groups == in && groups == out; }
 };
 
+/// An element-wise function of a convolution's input, y = f(x), which takes the place of the copy that joins the input
+/// to a stream's earlier rows.
+template <Backend B>
+using ConvPrelude = void (*)(Context<B>& ctx, MutableView<B> y, View<B> x);
+
 /// The input of a convolution between what precedes and what follows it, read as one signal without joining them.
 template <Backend B>
 struct ConvSignal {
   std::array<View<B>, 3> parts;
+  ConvPrelude<B> prelude = nullptr;  ///< Still to be applied to parts[1].
 
   Index rows() const { return parts[0].rows() + parts[1].rows() + parts[2].rows(); }
 
@@ -40,23 +46,30 @@ struct ConvSignal {
       const Index begin = std::max<Index>(first, 0);
       const Index count = std::min(part.rows(), first + to.rows()) - begin;
       if (count > 0) {
-        ctx(op::Copy{}, to.slice_rows(begin - first, count), part.slice_rows(begin, count).slice_cols(col, to.cols()));
+        const MutableView<B> y = to.slice_rows(begin - first, count);
+        const View<B> x = part.slice_rows(begin, count).slice_cols(col, to.cols());
+        is_ready(part) ? ctx(op::Copy{}, y, x) : prelude(ctx, y, x);
       }
       first -= part.rows();
     }
   }
 
-  /// A contiguous block: in place where the input holds it as one, and else in `storage`.
+  /// A contiguous block: in place where a part holds it as one, and else in `storage`.
   View<B> block(Context<B>& ctx, Tensor<B>& storage, Index first, Index count, Index col, Index cols) const {
-    const Index start = first - parts[0].rows();
-    if (start >= 0 && start + count <= parts[1].rows()) {
-      const View<B> inside = parts[1].slice_rows(start, count).slice_cols(col, cols);
-      if (inside.contiguous()) return inside;
+    for (Index start = first; const View<B>& part : parts) {
+      if (is_ready(part) && start >= 0 && start + count <= part.rows()) {
+        const View<B> inside = part.slice_rows(start, count).slice_cols(col, cols);
+        if (inside.contiguous()) return inside;
+      }
+      start -= part.rows();
     }
     storage = ctx.tensor(count, cols);
     copy(ctx, storage, first, col);
     return storage;
   }
+
+ private:
+  bool is_ready(const View<B>& part) const { return prelude == nullptr || &part != &parts[1]; }
 };
 
 /// The weights of a convolution, and their product with the windows of signals.
@@ -140,6 +153,7 @@ class ConvKernel {
   }
 
   void convolve(Context<B>& ctx, MutableView<B> y, const ConvSignal<B>& signal) const {
+    if (shape_.depthwise() && y.rows() == 1) return multiply_window(ctx, y, signal);
     const Index slab = shape_.dilation == 1 ? kSlabRows : kGatheredRows;
     const Index cols = shape_.depthwise() ? shape_.in : shape_.in / shape_.groups;
     for (Index first = 0; first < y.rows(); first += slab) {
@@ -171,12 +185,27 @@ class ConvKernel {
     }
   }
 
-  void multiply_channels(Context<B>& ctx, MutableView<B> y, View<B> block) const {
+  void fill_with_bias(Context<B>& ctx, MutableView<B> y) const {
     if (bias_.empty()) {
       ctx(op::Fill{}, y);
     } else {
       ctx(op::Copy{}, y, bias_.broadcast(y.rows()));
     }
+  }
+
+  /// A single depthwise window. Its phases can be rows, so one operation serves them all, and no taps need joining.
+  void multiply_window(Context<B>& ctx, MutableView<B> y, const ConvSignal<B>& signal) const {
+    fill_with_bias(ctx, y);
+    for (Index tap = 0; tap < shape_.taps; ++tap) {
+      Tensor<B> storage;
+      const View<B> row = signal.block(ctx, storage, tap * shape_.dilation, 1, 0, shape_.in);
+      ctx(op::MultiplyAdd{}, y.reshaped(shape_.out), row.broadcast(shape_.phases),
+          taps_.slice_rows(tap, 1).reshaped(shape_.out));
+    }
+  }
+
+  void multiply_channels(Context<B>& ctx, MutableView<B> y, View<B> block) const {
+    fill_with_bias(ctx, y);
     for (Index col = 0; col < width(); col += shape_.out) {
       for (Index tap = 0; tap < shape_.taps; ++tap) {
         ctx(op::MultiplyAdd{}, y.slice_cols(col, shape_.out), from_tap(block, y.rows(), tap, shape_.in),

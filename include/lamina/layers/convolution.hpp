@@ -24,10 +24,20 @@ enum class ConvFill {
   replicate,  ///< The nearest row of the input.
 };
 
+template <Backend B>
+class ConvState;
+
 namespace detail {
 
 template <Backend B>
 class Convolution;
+
+/// Does on the host what a replay skips of stage(), for a started stream whose step leaves as many rows as it found.
+template <Backend B>
+void restage(ConvState<B>& state) noexcept {
+  state.next_.held = state.now_.held;
+  state.next_.started = state.staged_ = true;
+}
 
 }  // namespace detail
 
@@ -55,6 +65,7 @@ class ConvState {
 
  private:
   friend class detail::Convolution<B>;
+  friend void detail::restage<B>(ConvState& state) noexcept;
 
   struct Tail {
     Tensor<B> rows;
@@ -106,12 +117,16 @@ class Convolution {
 
   /// x holds the next rows of each stream, any number of them; the result, the output_rows() of each. The caller
   /// advances the states, once the rest of its step has succeeded too.
-  Tensor<B> stage(Context<B>& ctx, View<B> x, Segments segments) const {
+  Tensor<B> stage(Context<B>& ctx, View<B> x, Segments segments) const { return stage(ctx, x, segments, nullptr); }
+
+  /// For lamina's own layers: the same on prelude(x). The padding must be zeros.
+  Tensor<B> stage(Context<B>& ctx, View<B> x, Segments segments, ConvPrelude<B> prelude) const {
     check(x, segments);
     const HostTensor<ConvSignal<B>> signals = ctx.template host_tensor<ConvSignal<B>>(1, std::ssize(segments));
     Index outputs = 0;
     for (Index at = 0, first = 0; at < signals.size(); first += segments[at++].rows) {
       signals.data()[at] = continued(*segments[at].state, x.slice_rows(first, segments[at].rows));
+      signals.data()[at].prelude = prelude;
       outputs += output_rows(*segments[at].state, segments[at].rows);
     }
     Tensor<B> y = ctx.observe(name_, [&] {

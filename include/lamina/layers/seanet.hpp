@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <span>
 #include <string>
 #include <variant>
@@ -10,6 +11,14 @@
 #include <lamina/layers/conv_transpose1d.hpp>
 
 namespace lamina {
+namespace detail {
+
+template <Backend B>
+void apply_elu(Context<B>& ctx, MutableView<B> y, View<B> x) {
+  ctx(op::Activate{Activation::elu}, y, x);
+}
+
+}  // namespace detail
 
 struct SeanetBlockOptions {
   Index width = 0;
@@ -38,7 +47,11 @@ class SeanetBlock {
   Index output_rows(const ConvState<B>& /*state*/, Index rows) const { return rows; }
 
   Tensor<B> operator()(Context<B>& ctx, View<B> x) const {
-    return around(ctx, x, [&](View<B> in) { return conv_(ctx, in); });
+    return around(ctx, x, [&] {
+      const Tensor<B> activated = ctx.tensor(x.rows(), x.cols());
+      detail::apply_elu<B>(ctx, activated, x);
+      return conv_(ctx, activated);
+    });
   }
 
   Tensor<B> operator()(Context<B>& ctx, View<B> x, ConvState<B>& state) const {
@@ -46,16 +59,15 @@ class SeanetBlock {
   }
 
   Tensor<B> stage(Context<B>& ctx, View<B> x, std::span<const Segment<ConvState<B>>> segments) const {
-    return around(ctx, x, [&](View<B> in) { return conv_.stage(ctx, in, segments); });
+    return around(ctx, x, [&] { return conv_.stage(ctx, x, segments, detail::apply_elu<B>); });
   }
 
  private:
+  /// `convolve()` gives conv(ELU(x)).
   Tensor<B> around(Context<B>& ctx, View<B> x, auto convolve) const {
     return ctx.observe(name_, [&] {
-      Tensor<B> y = ctx.tensor(x.rows(), x.cols());
-      ctx(op::Activate{Activation::elu}, y, x);
-      y = convolve(y);
-      ctx(op::Activate{Activation::elu}, y, y);
+      Tensor<B> y = convolve();
+      detail::apply_elu<B>(ctx, y, y);
       y = pointwise_(ctx, y);
       ctx(op::Add{}, y, x);
       return y;
@@ -149,8 +161,14 @@ class Seanet {
     return ctx.observe(name_, [&] {
       Tensor<B> y;
       for (std::size_t at = 0; at < layers_.size(); ++at) {
-        if (at > 0 && !std::holds_alternative<SeanetBlock<B>>(layers_[at])) ctx(op::Activate{Activation::elu}, y, y);
-        x = y = std::visit([&](const auto& known) { return known.stage(ctx, x, parts.span()); }, layers_[at]);
+        const auto stage_layer = [&]<class Layer>(const Layer& layer) {
+          if constexpr (std::same_as<Layer, SeanetBlock<B>>) {
+            return layer.stage(ctx, x, parts.span());
+          } else {
+            return layer.stage(ctx, x, parts.span(), at > 0 ? &detail::apply_elu<B> : nullptr);
+          }
+        };
+        x = y = std::visit(stage_layer, layers_[at]);
         for (auto& part : parts.span()) part = {part.state + 1, output_rows(at, *part.state, part.rows)};
       }
       return y;
