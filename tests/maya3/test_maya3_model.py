@@ -135,7 +135,7 @@ def test_bench_times_the_three_parts():
     flags = ["--new-tokens", 2, "--repeats", 1, "--codebooks", 6, "--threads", 1, "--profile", "--json"]
     figures = json.loads(lamina("bench", CASE, *flags).out)
     parts = [figures[f"{part}_ms_per_frame"] for part in ("backbone", "depth", "codec")]
-    assert min(parts) > 0
+    assert min(*parts, figures["whole_frame_ms"]) > 0
     assert figures["real_time_factor"] == pytest.approx(sum(parts) / 80)
     assert figures["profile"].keys() == {"prompt", "backbone", "depth", "codec"}
     read = ["backbone.lm.model.layers.", "backbone.cb0_head", "depth.in_proj"]

@@ -35,12 +35,13 @@ inline double bytes_per_frame(const Maya3Config& config, const BindReport& repor
 template <Backend Device, class P>
 class SpeechBench {
  public:
-  /// The seconds of each prompt, and of each frame's parts.
+  /// The seconds of each prompt, of each frame's parts, and of each whole frame.
   struct Times {
     std::vector<double> prompt;
     std::vector<double> backbone;
     std::vector<double> depth;
     std::vector<double> codec;
+    std::vector<double> whole;
   };
 
   SpeechBench(Context<Device>& ctx, const Maya3<Device, P>& model, const Mimi<Device>& codec,
@@ -70,6 +71,20 @@ class SpeechBench {
     for (Index frame = 0; frame < frames_; ++frame) time_frame(times, profiled);
   }
 
+  /// Frames as speak runs them, with no wait of their own between the parts.
+  void run_whole(Times& times) {
+    codec_state_.reset();
+    stream_.start(prompt_);
+    read_first_level();
+    for (Index frame = 0; frame < frames_; ++frame) {
+      times.whole.push_back(bench::seconds([&] {
+        decode(complete());
+        stream_.advance();
+        read_first_level();
+      }));
+    }
+  }
+
  private:
   static constexpr maya3::SpeechOptions kSpeech{};
 
@@ -82,14 +97,17 @@ class SpeechBench {
     });
   }
 
+  void read_first_level() { first_.set(stream_.logits(), {}, 0.0); }
+  std::span<const TokenId> complete() { return stream_.complete(first_.draw(random_.uniform())); }
+  void decode(std::span<const TokenId> codes) {
+    ctx_.read(codec_.decode(ctx_, codes, std::ssize(codes), codec_state_), samples_);
+  }
+
   void time_frame(Times& times, const BenchRequest& profiled) {
-    const double choice = bench::seconds([&] { first_.set(stream_.logits(), {}, 0.0); });
+    const double choice = bench::seconds([&] { read_first_level(); });
     std::span<const TokenId> codes;
-    times.depth.push_back(
-        timed(profiled.profile("depth"), [&] { codes = stream_.complete(first_.draw(random_.uniform())); }));
-    times.codec.push_back(timed(profiled.profile("codec"), [&] {
-      ctx_.read(codec_.decode(ctx_, codes, std::ssize(codes), codec_state_), samples_);
-    }));
+    times.depth.push_back(timed(profiled.profile("depth"), [&] { codes = complete(); }));
+    times.codec.push_back(timed(profiled.profile("codec"), [&] { decode(codes); }));
     times.backbone.push_back(choice + timed(profiled.profile("backbone"), [&] { stream_.advance(); }));
   }
 

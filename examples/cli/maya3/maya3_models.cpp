@@ -163,7 +163,10 @@ Figures time_model(const Common& common, const BenchRequest& request) {
 
   SpeechBench<B, AutoLinear<B>> timed(ctx, *model, codec, request);
   SpeechBench<B, AutoLinear<B>>::Times times;
-  for (Index repeat = 0; repeat < request.repeats; ++repeat) timed.run(times);
+  for (Index repeat = 0; repeat < request.repeats; ++repeat) {
+    timed.run(times);
+    timed.run_whole(times);
+  }
   const double prompt_s = bench::quantile(times.prompt, 0.5);
   const double backbone_s = bench::quantile(times.backbone, 0.5);
   const double depth_s = bench::quantile(times.depth, 0.5);
@@ -177,6 +180,7 @@ Figures time_model(const Common& common, const BenchRequest& request) {
                   {"depth_ms_per_frame", 1e3 * depth_s},
                   {"codec_ms_per_frame", 1e3 * codec_s},
                   {"ms_per_frame", 1e3 * frame_s},
+                  {"whole_frame_ms", 1e3 * bench::quantile(times.whole, 0.5)},
                   {"real_time_factor", frame_s / detail::tts::kFrameSeconds},
                   {"first_audio_ms", 1e3 * (prompt_s + depth_s + codec_s)},
                   {"load_s", load_s},

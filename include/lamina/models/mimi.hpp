@@ -4,6 +4,7 @@
 #include <cmath>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
 
@@ -16,7 +17,8 @@
 namespace lamina {
 
 /// Kyutai's causal audio codec. Samples are [frames * frame_size, 1], and codes [frames, n] for any leading n of the
-/// codebooks. However a stream is cut into calls, the result is the same.
+/// codebooks. However a stream is cut into calls, the result is the same. Calls that take one stream a single frame
+/// further are replayed where the backend can.
 template <Backend B>
 class Mimi {
  public:
@@ -89,11 +91,19 @@ class Mimi {
   /// Continues a stream with any number of frames.
   Tensor<B> decode(Context<B>& ctx, std::span<const TokenId> codes, Index codebooks, DecoderState& state) const {
     check_codes(codes, codebooks);
-    return decode(ctx, ctx.upload(codes, codebooks), state);
+    if (std::ssize(codes) != codebooks) return decode(ctx, ctx.upload(codes, codebooks), state);
+    state.recorder_.begin();
+    const auto input = state.recorder_.add(codes);
+    return decode_frame(ctx, state, [&] { return state.recorder_[input]; });
   }
 
   /// The same from codes in backend memory.
   Tensor<B> decode(Context<B>& ctx, View<B, TokenId> codes, DecoderState& state) const {
+    if (codes.rows() == 1) {
+      state.recorder_.begin();
+      state.recorder_.assume(codes);
+      return decode_frame(ctx, state, [&] { return codes; });
+    }
     const auto step = [&](Index first, Index frames) {
       const Segment<DecoderState> only{&state, frames};
       return decode(ctx, codes.slice_rows(first, frames), std::span(&only, 1));
@@ -110,39 +120,14 @@ class Mimi {
   /// One step of several streams. A segment's rows are its frames.
   Tensor<B> decode(Context<B>& ctx, View<B, TokenId> codes, std::span<const Segment<DecoderState>> segments) const {
     detail::check_segments(segments, codes.rows());
-    Step<DecoderState> step(ctx, segments, kSteps, 1);
-    const Tensor<B> x = upsample_.stage(ctx, quantizer_.decode(ctx, codes), step.resamplers.span());
-    decoder_transformer_(ctx, x, step.batch);
-    Tensor<B> samples = decoder_.stage(ctx, x, step.seanets.span());
-    step.advance();
+    Tensor<B> samples;
+    run_step(ctx, segments, [&](const Batch<B>& batch) { samples = stage_decoding(ctx, codes, segments, batch); });
     return samples;
   }
 
  private:
   using Transformer = Stack<B, ResidualBlock<B, Attention<B>, Mlp<B>, LayerNorm<B>>>;
   static constexpr Index kSteps = MimiConfig::kFrameSteps;
-
-  /// The segments of a step as each part of the codec takes them, given its input rows a frame.
-  template <class Stream>
-  struct Step {
-    Step(Context<B>& ctx, std::span<const Segment<Stream>> segments, Index seanet_rows, Index resampler_rows)
-        : seanets(detail::segments_of<SeanetState<B>>(ctx, segments, std::mem_fn(&Stream::seanet_), seanet_rows)),
-          resamplers(
-              detail::segments_of<ConvState<B>>(ctx, segments, std::mem_fn(&Stream::resampler_), resampler_rows)),
-          transformers(detail::segments_of<State<B>>(ctx, segments, std::mem_fn(&Stream::transformer_), kSteps)),
-          batch(ctx, transformers.span()) {}
-
-    void advance() {
-      batch.advance();
-      for (const auto& segment : seanets.span()) segment.state->advance();
-      for (const auto& segment : resamplers.span()) segment.state->advance();
-    }
-
-    HostTensor<Segment<SeanetState<B>>> seanets;
-    HostTensor<Segment<ConvState<B>>> resamplers;
-    HostTensor<Segment<State<B>>> transformers;
-    Batch<B> batch;
-  };
 
   Index width() const { return config_.seanet.width; }
 
@@ -169,13 +154,93 @@ class Mimi {
     }
   }
 
+  /// The segments of a part of each stream, which takes `rows` rows a frame.
+  template <class Stream, class Part>
+  static auto parts(Context<B>& ctx, std::span<const Segment<Stream>> segments, Part Stream::* part, Index rows) {
+    return detail::segments_of<Part>(ctx, segments, std::mem_fn(part), rows);
+  }
+
+  void stage_encoding(Context<B>& ctx, MutableView<B, TokenId> codes, View<B> samples,
+                      std::span<const Segment<EncoderState>> segments, const Batch<B>& batch) const {
+    const Tensor<B> x = encoder_.stage(ctx, samples, parts(ctx, segments, &EncoderState::seanet_, frame_size()).span());
+    encoder_transformer_(ctx, x, batch);
+    quantizer_.encode(ctx, codes,
+                      downsample_.stage(ctx, x, parts(ctx, segments, &EncoderState::resampler_, kSteps).span()));
+  }
+
+  Tensor<B> stage_decoding(Context<B>& ctx, View<B, TokenId> codes, std::span<const Segment<DecoderState>> segments,
+                           const Batch<B>& batch) const {
+    const Tensor<B> x =
+        upsample_.stage(ctx, quantizer_.decode(ctx, codes), parts(ctx, segments, &DecoderState::resampler_, 1).span());
+    decoder_transformer_(ctx, x, batch);
+    return decoder_.stage(ctx, x, parts(ctx, segments, &DecoderState::seanet_, kSteps).span());
+  }
+
+  /// Calls `stage(batch)`, and advances the streams.
+  template <class Stream>
+  static void run_step(Context<B>& ctx, std::span<const Segment<Stream>> segments, auto stage) {
+    const auto transformers = parts(ctx, segments, &Stream::transformer_, kSteps);
+    Batch<B> batch(ctx, transformers.span());
+    stage(batch);
+    batch.advance();
+    for (const auto& segment : segments) segment.state->advance_convolutions();
+  }
+
+  /// The same for one frame of one stream, whose recorder has the input: `stage(segments, batch)` fills `output`.
+  /// The caller owns the output, but one who lets go of each gets the same block from the pool for the next. So a step
+  /// is recorded once it repeats. The first frame never does, as it pads the convolutions.
+  template <class Stream>
+  void run_frame(Context<B>& ctx, Stream& state, auto output, auto stage) const {
+    detail::StepRecorder<B>& recorder = state.recorder_;
+    const auto table = recorder.add_table(state.transformer_, kSteps);
+    recorder.assume(identity_);
+    recorder.assume(output);
+    recorder.assume(Index{state.swapped_});
+    const bool started = state.frames() > 0;
+    const Segment<Stream> only{&state, 1};
+    recorder.run(ctx, started ? detail::Record::on_repeat : detail::Record::never,
+                 [&] { stage(std::span(&only, 1), recorder.batch(ctx, table)); });
+    if (started) state.restage_convolutions();
+    recorder.advance(table);
+    state.advance_convolutions();
+  }
+
+  Tensor<B> decode_frame(Context<B>& ctx, DecoderState& state, FunctionRef<View<B, TokenId>()> codes) const {
+    Tensor<B> samples = ctx.tensor(frame_size(), 1);
+    run_frame(ctx, state, samples.view(), [&](auto segments, const Batch<B>& batch) {
+      ctx(op::Copy{}, samples, stage_decoding(ctx, codes(), segments, batch));
+    });
+    return samples;
+  }
+
+  /// `samples` and then zeros complete the frame that the state has begun.
+  void encode_frame(Context<B>& ctx, MutableView<B, TokenId> codes, std::span<const float> samples,
+                    EncoderState& state) const {
+    std::fill(std::ranges::copy(samples, state.pending_.begin() + state.pending_samples_).out, state.pending_.end(),
+              0.0F);
+    state.recorder_.begin();
+    const auto input = state.recorder_.add(state.pending_);
+    run_frame(ctx, state, codes, [&](auto segments, const Batch<B>& batch) {
+      stage_encoding(ctx, codes, state.recorder_[input].reshaped(1), segments, batch);
+    });
+  }
+
+  /// The same for as many frames as `codes` has rows.
+  void encode_frames(Context<B>& ctx, MutableView<B, TokenId> codes, std::span<const float> samples,
+                     EncoderState& state) const {
+    const Tensor<B> x = ctx.tensor(codes.rows() * frame_size(), 1);
+    const Index held = state.pending_samples_;
+    const Index given = held + std::ssize(samples);
+    ctx.write(x.slice_rows(0, held), std::span(state.pending_).first(held));
+    ctx.write(x.slice_rows(held, given - held), samples);
+    if (given < x.rows()) ctx(op::Fill{}, x.slice_rows(given, x.rows() - given));
+    const Segment<EncoderState> only{&state, codes.rows()};
+    encode_step(ctx, codes, x, {&only, 1});
+  }
+
   void encode_step(Context<B>& ctx, MutableView<B, TokenId> codes, View<B> samples,
                    std::span<const Segment<EncoderState>> segments) const {
-    Step<EncoderState> step(ctx, segments, frame_size(), kSteps);
-    const Tensor<B> x = encoder_.stage(ctx, samples, step.seanets.span());
-    encoder_transformer_(ctx, x, step.batch);
-    quantizer_.encode(ctx, codes, downsample_.stage(ctx, x, step.resamplers.span()));
-    step.advance();
+    run_step(ctx, segments, [&](const Batch<B>& batch) { stage_encoding(ctx, codes, samples, segments, batch); });
   }
 
   Tensor<B, TokenId> encode_host(Context<B>& ctx, std::span<const float> samples, Index codebooks, EncoderState& state,
@@ -188,14 +253,13 @@ class Mimi {
     const Index frames = (state.pending_samples_ + std::ssize(samples) + (last ? frame - 1 : 0)) / frame;
     Tensor<B, TokenId> codes = ctx.template tensor<TokenId>(frames, codebooks);
     for (Index first = 0; first < frames; first += state.step_frames()) {
-      const Segment<EncoderState> only{&state, std::min(state.step_frames(), frames - first)};
-      const Tensor<B> x = ctx.tensor(only.rows * frame, 1);
-      const Index held = state.pending_samples_;
-      const Index taken = std::min(x.rows() - held, std::ssize(samples));
-      ctx.write(x.slice_rows(0, held), std::span(state.pending_).first(held));
-      ctx.write(x.slice_rows(held, taken), samples.first(taken));
-      if (held + taken < x.rows()) ctx(op::Fill{}, x.slice_rows(held + taken, x.rows() - held - taken));
-      encode_step(ctx, codes.slice_rows(first, only.rows), x, {&only, 1});
+      const auto part = codes.slice_rows(first, std::min(state.step_frames(), frames - first));
+      const Index taken = std::min(part.rows() * frame - state.pending_samples_, std::ssize(samples));
+      if (frames == 1) {
+        encode_frame(ctx, part, samples.first(taken), state);
+      } else {
+        encode_frames(ctx, part, samples.first(taken), state);
+      }
       state.pending_samples_ = 0;
       samples = samples.subspan(taken);
     }
@@ -212,6 +276,7 @@ class Mimi {
   ConvTranspose1d<B> upsample_;
   Transformer decoder_transformer_;
   Seanet<B> decoder_;
+  std::shared_ptr<const void> identity_ = std::make_shared<char>();  // Stands for the weights, which copies share.
 };
 
 /// Loads Mimi from its own folder, or from Moshi's without the rest.

@@ -72,15 +72,24 @@ class DepthDecoder {
     return level + 1 - frame.cache.position();
   }
 
-  /// The logits of a level, after those of all below it. `codes` is [1, levels]. Nothing here involves the host.
-  Tensor<B> operator()(Context<B>& ctx, Index level, View<B> hidden, View<B, TokenId> codes, View<B> folded,
-                       const Frame& frame, const Batch<B>& batch) const {
+  /// Begins a frame with the backbone's state.
+  void put_state(Context<B>& ctx, const Frame& frame, View<B> hidden) const {
+    put_row(ctx, frame, 0, in_proj_, hidden);
+  }
+
+  /// The logits of a level, after those of all below it. `below` is the code of the level before. Nothing here involves
+  /// the host.
+  Tensor<B> operator()(Context<B>& ctx, Index level, View<B, TokenId> below, View<B> folded, const Frame& frame,
+                       const Batch<B>& batch) const {
     return ctx.observe(name_, [&] {
-      if (level == 1) put_row(ctx, frame, 0, in_proj_, hidden);
       const Tensor<B> low = ctx.tensor(1, code_lo_.cols());
-      ctx(op::GatherRows{.offset = (level - 1) * codebook_size_}, low, code_lo_, codes.slice_cols(level - 1, 1));
+      ctx(op::GatherRows{.offset = (level - 1) * codebook_size_}, low, code_lo_, below);
       put_row(ctx, frame, level, code_up_, low);
-      const Tensor<B> x = ctx.copy(frame.rows.slice_rows(level + 1 - batch.rows(), batch.rows()));
+      MutableView<B> x = frame.rows.slice_rows(level + 1 - batch.rows(), batch.rows());
+      // Blocks work in place, and the first step of each group needs all the rows as they were.
+      const bool needed_again = x.rows() > 1 || group_of_head_[level - 1] != group_of_head_.back();
+      const Tensor<B> copy = needed_again ? ctx.copy(x) : Tensor<B>();
+      if (needed_again) x = copy;
       for (Index layer = 0; layer < folded.rows(); ++layer) {
         groups_[group_of_head_[level - 1]].blocks()[layer](ctx, x, batch.layer(layer));
         ctx(op::Add{}, x, folded.slice_rows(layer, 1).broadcast(x.rows()));

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <span>
 #include <vector>
 
+#include <lamina/core/detail/step_recorder.hpp>
 #include <lamina/generate/sampler.hpp>
 #include <lamina/models/maya3/model.hpp>
 #include <lamina/models/maya3/script.hpp>
@@ -17,8 +19,8 @@ struct FrameOptions {
 };
 
 /// One voice's frames, a step at a time: start(), and then logits(), complete() and advance() for each frame. Only the
-/// logits of level 0 and the finished codes come to the host, and steps are replayed where the backend can.
-/// The context and the model must outlive it.
+/// logits of level 0 and the finished codes come to the host. complete() and advance() are each one upload, and
+/// one replay where the backend can. The context and the model must outlive it.
 template <Backend B, Projection<B> P>
 class FrameStream {
  public:
@@ -32,10 +34,10 @@ class FrameStream {
         state_(model.backbone_.make_state(ctx, {.capacity = options.capacity})),
         depth_(model.depth_.make_frame(ctx)),
         sampler_(ctx, config().codebook_size, options.sampling),
-        hidden_(ctx.tensor(1, config().backbone.width)),
         first_logits_(ctx.tensor(1, std::ssize(logits_))),
-        codes_(ctx.template tensor<TokenId>(1, codebooks())),
-        recordings_(codebooks()) {
+        drawn_(ctx.template tensor<TokenId>(1, codebooks() - 1)),
+        uniforms_(codebooks() - 1),
+        tables_(codebooks() - 1) {
     detail::tts::check_conditioning(voice, config());
     const Tensor<B> speaker = ctx.upload(voice.speaker, config().speaker_width);
     if (model.anchor_) anchor_ = (*model.anchor_)(ctx, speaker);
@@ -63,12 +65,17 @@ class FrameStream {
 
   /// The next frame, with its other levels drawn after `first`.
   std::span<const TokenId> complete(TokenId first) {
-    set_codes({&first, 1});
-    for_each_level([&](Index level, const auto& level_logits) {
-      sampler_.prepare(ctx_);
-      ctx_.replay(recordings_[level], [&] { sampler_.choose(ctx_, codes_.slice_cols(level, 1), level_logits()); });
+    const auto given = begin_depth({&first, 1});
+    for (float& uniform : uniforms_) uniform = sampler_.draw();
+    const auto uniforms = depth_step_.add(uniforms_);
+    depth_step_.run(ctx_, codebooks() > 1 ? detail::Record::at_once : detail::Record::never, [&] {
+      for (Index level = 1; level < codebooks(); ++level) {
+        const View<B, TokenId> below = level == 1 ? depth_step_[given] : drawn_.slice_cols(level - 2, 1);
+        sampler_.choose(ctx_, drawn_.slice_cols(level - 1, 1), level_logits(level, below),
+                        depth_step_[uniforms].slice_cols(level - 1, 1));
+      }
     });
-    ctx_.read(codes_, frame_);
+    ctx_.read(drawn_, std::span(frame_).subspan(1));
     stage_ = Stage::complete;
     return frame_;
   }
@@ -77,10 +84,14 @@ class FrameStream {
   Tensor<B> force(std::span<const TokenId> frame) {
     if (std::ssize(frame) != codebooks())
       throw InputError("a frame has ", frame.size(), " codes; expected ", codebooks());
-    set_codes(frame);
+    const auto given = begin_depth(frame);
     Tensor<B> all = ctx_.tensor(codebooks() - 1, config().codebook_size);
-    for_each_level(
-        [&](Index level, const auto& level_logits) { ctx_(op::Copy{}, all.slice_rows(level - 1, 1), level_logits()); });
+    depth_step_.run(ctx_, detail::Record::never, [&] {
+      for (Index level = 1; level < codebooks(); ++level) {
+        ctx_(op::Copy{}, all.slice_rows(level - 1, 1),
+             level_logits(level, depth_step_[given].slice_cols(level - 1, 1)));
+      }
+    });
     stage_ = Stage::complete;
     return all;
   }
@@ -88,13 +99,19 @@ class FrameStream {
   /// Feeds the frame to the backbone.
   void advance() {
     if (stage_ != Stage::complete) throw InputError("a frame must be completed before the stream advances");
-    Batch<B> batch(ctx_, state_, 1);
-    ctx_.replay(recordings_[0], [&] { keep(model_.backbone_(ctx_, View<B>(model_.audio_in_(ctx_, codes_)), batch)); });
-    batch.advance();
+    backbone_step_.begin();
+    const auto table = backbone_step_.add_table(state_, 1);
+    const auto codes = backbone_step_.add(frame_);
+    backbone_step_.run(ctx_, detail::Record::at_once, [&] {
+      const Batch<B> batch = backbone_step_.batch(ctx_, table);
+      keep(model_.backbone_(ctx_, View<B>(model_.audio_in_(ctx_, backbone_step_[codes])), batch));
+    });
+    backbone_step_.advance(table);
     stage_ = Stage::open;
   }
 
  private:
+  using Recorder = detail::StepRecorder<B>;
   enum class Stage { idle, open, complete };
 
   const Maya3Config& config() const { return model_.config(); }
@@ -120,7 +137,7 @@ class FrameStream {
   /// As one input, so that the weights are read as few times as may be.
   void run_reference(const Conditioning& voice) {
     state_.check_room(voice.rows(config()));
-    const Tensor<B> rows = ctx_.tensor(voice.rows(config()), hidden_.cols());
+    const Tensor<B> rows = ctx_.tensor(voice.rows(config()), config().backbone.width);
     const Tensor<B, TokenId> codes = ctx_.upload(voice.reference_codes, config().codebooks);
     const Index text = std::ssize(voice.reference_ids);
     ctx_(op::Copy{}, rows.slice_rows(0, text), text_rows(voice.reference_ids));
@@ -130,24 +147,26 @@ class FrameStream {
   }
 
   void keep(View<B> hidden) {
-    ctx_(op::Copy{}, hidden_, hidden);
+    if (codebooks() > 1) model_.depth_.put_state(ctx_, depth_, hidden);
     ctx_(op::Copy{}, first_logits_, model_.first_head_(ctx_, hidden));
   }
 
-  void set_codes(std::span<const TokenId> codes) {
+  /// Takes the leading codes of a frame, and adds them and the table of each level to the depth decoder's step.
+  auto begin_depth(std::span<const TokenId> codes) {
     check_started();
     detail::tts::check_codes(codes, config());
     stage_ = Stage::open;
-    ctx_.write(codes_.slice_cols(0, std::ssize(codes)), codes);
+    if (codes.data() != frame_.data()) std::ranges::copy(codes, frame_.begin());
+    depth_step_.begin();
+    for (Index level = 1; level < codebooks(); ++level) {
+      tables_[level - 1] = depth_step_.add_table(depth_.cache, model_.depth_.begin_level(depth_, level));
+      depth_step_.advance(tables_[level - 1]);
+    }
+    return depth_step_.add(codes);
   }
 
-  /// Calls `visit(level, level_logits)` inside the step of each level above 0; `level_logits()` runs the step.
-  void for_each_level(auto visit) {
-    for (Index level = 1; level < codebooks(); ++level) {
-      Batch<B> batch(ctx_, depth_.cache, model_.depth_.begin_level(depth_, level));
-      visit(level, [&] { return model_.depth_(ctx_, level, hidden_, codes_, folded_, depth_, batch); });
-      batch.advance();
-    }
+  Tensor<B> level_logits(Index level, View<B, TokenId> below) {
+    return model_.depth_(ctx_, level, below, folded_, depth_, depth_step_.batch(ctx_, tables_[level - 1]));
   }
 
   Context<B>& ctx_;
@@ -160,10 +179,12 @@ class FrameStream {
   Sampler<B> sampler_;
   Tensor<B> anchor_;
   Tensor<B> folded_;
-  Tensor<B> hidden_;
   Tensor<B> first_logits_;
-  Tensor<B, TokenId> codes_;
-  std::vector<Recording> recordings_;  // By level; that of level 0 is the backbone's step.
+  Tensor<B, TokenId> drawn_;  // This and the next two have an entry for each level above 0.
+  std::vector<float> uniforms_;
+  std::vector<typename Recorder::Table> tables_;
+  Recorder depth_step_;
+  Recorder backbone_step_;
   Index prompt_position_ = 0;
   Stage stage_ = Stage::idle;
 };

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include <lamina/core/detail/step_recorder.hpp>
 #include <lamina/layers/seanet.hpp>
 
 namespace lamina {
@@ -39,6 +40,20 @@ class MimiState {
         resampler_(std::move(resampler)),
         pending_(Encoding ? frame_size : 0) {}
 
+  /// Every whole frame leaves each convolution the same number of rows.
+  void restage_convolutions() noexcept {
+    for (ConvState<B>& layer : seanet_.layers) detail::restage(layer);
+    detail::restage(resampler_);
+  }
+
+  void advance_convolutions() noexcept {
+    seanet_.advance();
+    resampler_.advance();
+    swapped_ = !swapped_;
+  }
+
+  detail::StepRecorder<B> recorder_;  // First, so that an assignment drops the recordings before the buffers they name.
+  bool swapped_ = false;              // Which of its two buffers each convolution reads.
   SeanetState<B> seanet_;
   State<B> transformer_;
   ConvState<B> resampler_;

@@ -1,12 +1,11 @@
 #pragma once
 
 #include <algorithm>
-#include <memory>
+#include <array>
 #include <span>
-#include <tuple>
-#include <utility>
 #include <vector>
 
+#include <lamina/core/detail/step_recorder.hpp>
 #include <lamina/generate/sampler.hpp>
 #include <lamina/models/moshi/model.hpp>
 
@@ -42,8 +41,8 @@ struct MoshiFrame {
 };
 
 /// Moshi's loop over frames of codes. All but the first codebook lag by a step, for both speakers; the frames that go
-/// in and come out have no such delay. Tokens go from the sampler to the next embedding in backend memory, and steps
-/// are replayed where the backend can. The context, model and state must outlive it.
+/// in and come out have no such delay. Tokens go from the sampler to the next embedding in backend memory, and a step
+/// is one upload, one replay where the backend can, and one download. The context, model and state must outlive it.
 template <Backend B, Projection<B> P = Linear<B>>
 class MoshiGenerator {
  public:
@@ -55,12 +54,10 @@ class MoshiGenerator {
         text_sampler_(ctx, model.config().vocab_size, sampling.text),
         audio_sampler_(ctx, model.config().audio_vocab_size, sampling.audio),
         depth_(model.depth().make_state(ctx)),
-        tokens_(ctx.template tensor<TokenId>(1, 1 + 2 * codebooks_)),
-        hidden_(ctx.tensor(1, model.config().width())),
-        said_(1 + codebooks_, kUnknown),
-        delayed_(codebooks_),
+        chosen_(ctx.template tensor<TokenId>(1, 1 + codebooks_)),
+        tokens_(1 + 2 * codebooks_),
         frame_(codebooks_),
-        depth_recordings_(codebooks_) {}
+        levels_(codebooks_) {}
 
   /// Runs the step that precedes the first frame, unless the state has had it. step() does so too.
   void start() {
@@ -69,9 +66,10 @@ class MoshiGenerator {
     }
     if (state_.temporal.position() > 0) return;
     const auto audio_start = static_cast<TokenId>(model_.config().audio_vocab_size);
-    for (auto* ids : {&state_.said, &state_.heard, &delayed_}) std::ranges::fill(*ids, audio_start);
+    for (auto* ids : {&state_.said, &state_.heard}) std::ranges::fill(*ids, audio_start);
     state_.said[0] = static_cast<TokenId>(model_.config().vocab_size);
-    predict(1);  // The other codes would be those of a frame before the first, so they stay start tokens.
+    // The other codes would be those of a frame before the first, so they stay start tokens.
+    predict(audio_start, 1, detail::Record::never);
   }
 
   /// Takes the user's next frame, a code for each codebook, and gives Moshi's.
@@ -81,49 +79,64 @@ class MoshiGenerator {
     start();
     const TokenId text = state_.said[0];
     const TokenId semantic = state_.said[1];
-    delayed_ = state_.heard;
-    delayed_[0] = user[0];
-    predict(codebooks_);
+    predict(user[0], codebooks_, detail::Record::at_once);
     std::ranges::copy(user, state_.heard.begin());
-    std::copy(said_.begin() + 1, said_.end(), frame_.begin());
+    std::copy(state_.said.begin() + 1, state_.said.end(), frame_.begin());
     frame_[0] = semantic;
     return {text, frame_};
   }
 
  private:
-  static constexpr TokenId kUnknown = -1;
+  using Recorder = detail::StepRecorder<B>;
 
-  /// What a recorded step takes for granted about the state.
-  using Frozen = std::tuple<const SegmentEntry*, Index, std::shared_ptr<const Adapter<B>>, float>;
+  /// What the step of one transformer and its choice are given.
+  struct Level {
+    typename Recorder::Table table;
+    typename Recorder::template Input<float> uniform;
+  };
 
-  /// One step: the text token, and then `codes` codes.
-  void predict(Index codes) {
-    const MutableView<B, TokenId> own = tokens_.slice_cols(0, 1 + codebooks_);
-    State<B>& temporal = state_.temporal;
-    Batch<B> batch(ctx_, temporal, 1);
-    const Frozen frozen{batch.table().entries, temporal.capacity(), temporal.adapter(), temporal.adapter_scale()};
-    if (std::exchange(frozen_, frozen) != frozen) temporal_recording_ = {};
-    if (said_ != state_.said) ctx_.write(own, state_.said);
-    said_[0] = kUnknown;
-    ctx_.write(tokens_.slice_cols(own.cols(), codebooks_), delayed_);
-    text_sampler_.prepare(ctx_);
-    ctx_.replay(temporal_recording_, [&] {
-      ctx_(op::Copy{}, hidden_, model_.temporal()(ctx_, tokens_, batch));
-      text_sampler_.choose(ctx_, own.slice_cols(0, 1), model_.temporal().text_logits(ctx_, hidden_));
-    });
+  Level add_level(State<B>& state, Sampler<B>& sampler) {
+    return {recorder_.add_table(state, 1), recorder_.add(std::array{sampler.draw()})};
+  }
+
+  /// One step, on the user's first code of this frame and their others of the last: the text token, then `codes` codes.
+  void predict(TokenId user_semantic, Index codes, detail::Record when) {
+    std::ranges::copy(state_.heard, std::ranges::copy(state_.said, tokens_.begin()).out);
+    tokens_[1 + codebooks_] = user_semantic;
+    recorder_.begin();
+    const auto tokens = recorder_.add(tokens_);
+    const Level text = add_level(state_.temporal, text_sampler_);
+    const std::span<Level> levels = std::span(levels_).first(codes);
     depth_.reset();
-    for (Index codebook = 0; codebook < codes; ++codebook) {
-      Batch<B> level(ctx_, depth_, 1);
-      audio_sampler_.prepare(ctx_);
-      ctx_.replay(depth_recordings_[codebook], [&] {
-        const Tensor<B> logits = model_.depth()(ctx_, hidden_, own.slice_cols(codebook, 1), level);
-        audio_sampler_.choose(ctx_, own.slice_cols(codebook + 1, 1), logits);
-      });
-      level.advance();
+    for (Level& level : levels) {
+      level = add_level(depth_, audio_sampler_);
+      recorder_.advance(level.table);
     }
-    ctx_.read(own, said_);
-    state_.said = said_;
-    batch.advance();
+    recorder_.run(ctx_, when, [&] { choose_codes(choose_text(recorder_[tokens], text), levels); });
+    const std::span<TokenId> said = std::span(tokens_).first(1 + codes);
+    ctx_.read(chosen_.slice_cols(0, 1 + codes), said);
+    std::ranges::copy(said, state_.said.begin());
+    recorder_.advance(text.table);
+  }
+
+  /// Gives the step's hidden row.
+  Tensor<B> choose_text(View<B, TokenId> tokens, const Level& text) {
+    const Batch<B> batch = recorder_.batch(ctx_, text.table);
+    Tensor<B> hidden = model_.temporal()(ctx_, tokens, batch);
+    text_sampler_.choose(ctx_, chosen_.slice_cols(0, 1), model_.temporal().text_logits(ctx_, hidden),
+                         recorder_[text.uniform]);
+    return hidden;
+  }
+
+  /// The depth decoder picks its matrices by its state's position, so that walks through the levels once more.
+  void choose_codes(View<B> hidden, std::span<const Level> levels) {
+    depth_.reset();
+    for (Index codebook = 0; const Level& level : levels) {
+      Batch<B> batch = recorder_.batch(ctx_, level.table);
+      const Tensor<B> logits = model_.depth()(ctx_, hidden, chosen_.slice_cols(codebook, 1), batch);
+      audio_sampler_.choose(ctx_, chosen_.slice_cols(++codebook, 1), logits, recorder_[level.uniform]);
+      batch.advance();
+    }
   }
 
   Context<B>& ctx_;
@@ -133,14 +146,11 @@ class MoshiGenerator {
   Sampler<B> text_sampler_;
   Sampler<B> audio_sampler_;
   State<B> depth_;
-  Tensor<B, TokenId> tokens_;  // A step's input, whose text token and own codes the step replaces by its choices.
-  Tensor<B> hidden_;
-  std::vector<TokenId> said_;  // What those hold, where that is known.
-  std::vector<TokenId> delayed_;
+  Tensor<B, TokenId> chosen_;    // A step's text token and codes.
+  std::vector<TokenId> tokens_;  // A step's input: the last step's choices, and the user's delayed codes.
   std::vector<TokenId> frame_;
-  Frozen frozen_;
-  Recording temporal_recording_;
-  std::vector<Recording> depth_recordings_;
+  std::vector<Level> levels_;
+  Recorder recorder_;
 };
 
 }  // namespace lamina
