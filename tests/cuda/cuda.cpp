@@ -17,4 +17,5 @@ TEST_SUITE_END();
 
 #ifndef __NVCC__
 #include "emulated_cases.hpp"
+#include "launch_count_cases.hpp"
 #endif

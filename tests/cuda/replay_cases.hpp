@@ -1,9 +1,16 @@
 #pragma once
 
+#include <optional>
+#include <span>
 #include <vector>
+
+#include <lamina/core/replayed_step.hpp>
+#include <lamina/models/maya3.hpp>
+#include <lamina/models/moshi.hpp>
 
 #include "ops/table.hpp"
 #include "small_model.hpp"
+#include "support/files.hpp"
 
 namespace lamina::test {
 
@@ -109,6 +116,135 @@ TEST_CASE("replayed decoding equals plain decoding, across a change of adapter a
   const std::vector<float> replayed = decode(true, 1.0F);
   CHECK(replayed == decode(false, 1.0F));
   CHECK(replayed != decode(true, 0.0F));
+}
+
+/// What `script(ctx, keep)` gives to `keep`, which must be the same, bit for bit, with and without replay.
+inline void check_replay_changes_nothing(auto script) {
+  const auto results = [&](bool replayed) {
+    Context<Cuda> ctx;
+    const Onlooker onlooker(ctx, !replayed);
+    std::vector<float> kept;
+    script(ctx, [&](const auto& values) {
+      for (const auto value : values) kept.push_back(static_cast<float>(value));
+    });
+    return kept;
+  };
+  const std::vector<float> replayed = results(true);
+  REQUIRE(!replayed.empty());
+  CHECK(replayed == results(false));
+}
+
+TEST_CASE("a replayed step of several streams follows its streams, their rows and their adapters") {
+  const SmallModel model = small_model();
+  const auto adapter = load_adapter(model, small_folder() / "adapter");
+  check_replay_changes_nothing([&](Context<Cuda>& ctx, auto keep) {
+    std::vector states(3, model.make_state(ctx, {.capacity = 20}));
+    model(ctx, small_prompt(), states[2]);
+    std::vector<Segment<State<Cuda>>> segments{{&states[0], 1}, {&states[1], 2}};
+    const Tensor<Cuda, TokenId> ids = ctx.upload(std::vector{1, 2, 3}, 1);
+    const Tensor<Cuda> logits = ctx.tensor(2, model.vocab_size());
+    ReplayedStep<Cuda> replayed;
+    int host_runs = 0;
+    const auto step = [&](int expected_host_runs) {
+      replayed(ctx, segments, [&](const Batch<Cuda>& batch) {
+        ++host_runs;
+        ctx(op::Copy{}, logits, model(ctx, ids.view(), batch));
+      });
+      keep(ctx.download(logits));
+      if (!ctx.observed()) CHECK(host_runs == expected_host_runs);
+    };
+    step(1);
+    ctx.write(ids, std::vector{4, 5, 6});
+    step(1);
+    segments[0].state = &states[2];
+    states[1] = State<Cuda>(states[1]);
+    step(1);
+    std::swap(segments[0].rows, segments[1].rows);
+    step(2);
+    states[1].attach(adapter);
+    step(3);
+    states[1].attach(adapter, 0.5F);
+    step(4);
+    states[2] = model.make_state(ctx, {.capacity = 200});
+    step(5);
+    segments[1].state = segments[0].state;
+    check_error<InputError>([&] { step(5); }, {"twice"});
+    CHECK(states[2].position() == 2);
+  });
+}
+
+TEST_CASE("replayed frames of Mimi equal plain ones, across a fork, a reset, a longer step and another model") {
+  auto config = read_config<MimiConfig>(fixture("cases/mimi"));
+  config.seanet.ratios = {3, 2};  // Short frames, as the emulator is slow.
+  const auto make = [&](std::uint64_t seed) {
+    return load<Mimi<Cuda>>(random_weights({seed}), config, {.threads = 1});
+  };
+  check_replay_changes_nothing([&](Context<Cuda>& ctx, auto keep) {
+    Mimi<Cuda> mimi = make(1);
+    auto ear = mimi.make_encoder_state(ctx);
+    auto voice = mimi.make_decoder_state(ctx);
+    auto other_voice = voice;
+    Dice dice(1);
+    Tensor<Cuda> held;
+    const auto run = [&](int steps, Index frames = 1, Index codebooks = 3) {
+      for (int step = 0; step < steps; ++step) {
+        const Tensor<Cuda, TokenId> codes = mimi.encode(ctx, dice.values(frames * mimi.frame_size()), codebooks, ear);
+        const std::vector<TokenId> on_host = ctx.download(codes);
+        keep(on_host);
+        keep(ctx.download(mimi.decode(ctx, codes, voice)));
+        const Tensor<Cuda> earlier = std::exchange(held, mimi.decode(ctx, on_host, codebooks, other_voice));
+        keep(ctx.download(earlier));
+      }
+    };
+    run(7);
+    run(1, 2);
+    run(2);
+    run(1, 1, 2);
+    ear.reset();
+    voice.reset();
+    run(3);
+    ear = MimiEncoderState<Cuda>(ear);
+    voice = other_voice;
+    run(5);
+    mimi = make(2);
+    run(2);
+  });
+}
+
+TEST_CASE("replayed frames of Moshi equal plain ones, across a fork and a reset") {
+  auto config = read_config<MoshiConfig>(fixture("cases/moshi"));
+  config.codec.seanet.ratios = {3, 2};
+  const auto moshi = load<Moshi<Cuda>>(random_weights(), config, {.threads = 1});
+  check_replay_changes_nothing([&](Context<Cuda>& ctx, auto keep) {
+    MoshiDialogue dialogue(ctx, moshi);
+    Dice dice(1);
+    std::optional<MoshiState<Cuda>> saved;
+    for (int frame = 0; frame < 9; ++frame) {
+      if (frame == 2) saved = dialogue.state();
+      if (frame == 5) dialogue.state() = *saved;
+      if (frame == 7) dialogue.reset();
+      const MoshiReply reply = dialogue.step(dice.values(dialogue.frame_size()));
+      keep(reply.samples);
+      keep(dialogue.state().said);
+    }
+  });
+}
+
+TEST_CASE("replayed frames of Maya3 equal plain ones, across a forced frame and another prompt") {
+  const auto model = load<Maya3<Cuda>>(fixture("cases/maya3"), {.threads = 1});
+  check_replay_changes_nothing([&](Context<Cuda>& ctx, auto keep) {
+    maya3::FrameStream stream(ctx, model, {}, {.capacity = 8, .sampling = {.temperature = 1.0F, .top_k = 10}});
+    for (TokenId frame = 0; frame < 5; ++frame) {
+      if (frame % 3 == 0) stream.start(std::vector<TokenId>{1 + frame, 63});
+      if (frame == 2) {
+        keep(ctx.download(stream.force(std::vector<TokenId>(stream.codebooks(), 7))));
+      } else {
+        keep(stream.complete(frame));
+      }
+      stream.advance();
+      keep(stream.logits());
+    }
+  });
 }
 
 }  // namespace lamina::test
