@@ -33,8 +33,9 @@ def published_sizes(family: str) -> list[int]:
     return [config[field] for field in fields[family].split()]
 
 
-def qwen3() -> tuple[dict, Layout]:
-    layers, width, heads, kv_heads, inner, vocabulary = published_sizes("qwen3")
+def qwen3(layers: int | None = None) -> tuple[dict, Layout]:
+    all_layers, width, heads, kv_heads, inner, vocabulary = published_sizes("qwen3")
+    layers = layers or all_layers
     head = width // heads
     block = {"input_layernorm": [width], "post_attention_layernorm": [width]}
     block |= {f"self_attn.{name}_norm": [head] for name in "qk"}
@@ -43,13 +44,18 @@ def qwen3() -> tuple[dict, Layout]:
     shapes = {f"layers.{layer}.{name}": shape for layer in range(layers) for name, shape in block.items()}
     shapes |= {"embed_tokens": [vocabulary, width], "norm": [width]}
     layout = {f"model.{name}.weight": ("BF16", shape) for name, shape in shapes.items()}
-    return published_config("qwen3"), layout
+    return published_config("qwen3") | {"num_hidden_layers": layers}, layout
 
 
-def glm4() -> tuple[dict, Layout]:
+def glm4(layers: int | None = None) -> tuple[dict, Layout]:
+    layers = layers or published_sizes("chatglm")[0]
     rows = (line.split("\t") for line in (PUBLISHED / "chatglm.shapes.tsv").read_text().splitlines())
     layout = {key: (dtype, [int(size) for size in sizes.split("x")]) for key, dtype, sizes in rows}
-    return published_config("chatglm"), layout
+    layout = {key: form for key, form in layout.items() if ".layers." not in key or int(key.split(".")[3]) < layers}
+    return published_config("chatglm") | {"num_layers": layers, "num_hidden_layers": layers}, layout
+
+
+PRESETS = {"qwen3-1.7b": qwen3, "glm-4-9b": glm4}
 
 
 def pieces(key: str, dtype: str, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
@@ -60,22 +66,18 @@ def pieces(key: str, dtype: str, count: int, rng: np.random.Generator) -> Iterat
         elif key.endswith("qzeros"):
             yield np.full(size, 0x77777777, np.uint32)  # Symmetric: the middle code, stored less one.
         elif key.endswith("qweight"):
-            yield rng.integers(1 << 32, size=size, dtype=np.uint32)
+            # Code 0 becomes 8, so that the weights' mean is zero. A common offset would magnify rounding errors.
+            words = rng.integers(1 << 32, size=size, dtype=np.uint32)
+            yield words | (~(words | words << 1 | words << 2 | words << 3) & np.uint32(0x88888888))
         else:
             low, high = (0.9, 1.1) if "norm" in key else (0.002, 0.004) if key.endswith("scales") else (-0.03, 0.03)
             values = low + (high - low) * rng.random(size, np.float32)
             yield values.astype(np.float16) if dtype == "F16" else (values.view(np.uint32) >> 16).astype(np.uint16)
 
 
-def main() -> None:
-    presets = {"qwen3-1.7b": qwen3, "glm-4-9b": glm4}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("preset", choices=presets)
-    parser.add_argument("folder", type=Path, help="must not exist yet")
-    args = parser.parse_args()
-    config, layout = presets[args.preset]()
-    args.folder.mkdir(parents=True)
-    (args.folder / "config.json").write_text(json.dumps(config))
+def write(folder: Path, config: dict, layout: Layout) -> None:
+    folder.mkdir(parents=True)
+    (folder / "config.json").write_text(json.dumps(config))
     header, end = {}, 0
     for key, (dtype, shape) in layout.items():
         begin, end = end, end + BYTES[dtype] * math.prod(shape)
@@ -83,11 +85,19 @@ def main() -> None:
     text = json.dumps(header).encode()
     text += b" " * (-len(text) % 8)
     rng = np.random.default_rng(0)
-    with open(args.folder / "model.safetensors", "wb") as file:
+    with open(folder / "model.safetensors", "wb") as file:
         file.write(struct.pack("<Q", len(text)) + text)
         for key, (dtype, shape) in layout.items():
             for piece in pieces(key, dtype, math.prod(shape), rng):
                 file.write(piece.data)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("preset", choices=PRESETS)
+    parser.add_argument("folder", type=Path, help="must not exist yet")
+    args = parser.parse_args()
+    write(args.folder, *PRESETS[args.preset]())
 
 
 if __name__ == "__main__":
