@@ -9,6 +9,7 @@ using Tested = Cuda;
 #include "instruction_cases.hpp"
 #include "kernel_cases.hpp"
 #include "ops/table.hpp"
+#include "overlap_cases.hpp"
 #include "stream_cases.hpp"
 
 TEST_SUITE_BEGIN("graphs" * lamina::test::needs_graphs());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <vector>
 
 #include <emulator/controls.hpp>
@@ -67,6 +68,48 @@ TEST_CASE("F32 weights multiply in float32 in both precisions, and three product
   rig.ctx(op::MatMulMany{}, products, x);
   CHECK(emulator::counters().launches == before + 1);
   rig.ctx.synchronize();
+}
+
+/// Reads nothing, so only its failure to wait can give it away.
+template <class = void>
+__global__ void heedless_kernel() {}
+
+TEST_CASE("only launch_early lets a kernel start early, and only on sm_90 with the switch on") {
+  const auto starts_early = [](int architecture, const char* overlap, auto launch) {
+    const emulator::Session session({.architecture = architecture});
+    const ScopedVariable variable("LAMINA_CUDA_OVERLAP", overlap);
+    Context<Cuda> ctx;
+    ctx.backend().overlap_kernels(true);
+    launch(ctx.backend());
+    cudaStreamSynchronize(ctx.backend().stream());
+    return emulator::last_fault().find("never waits") != std::string::npos;
+  };
+  const auto early = [](Cuda& cuda) { cuda.launch_early(heedless_kernel<>, {1}, {1}); };
+  CHECK(starts_early(90, "1", early));
+  CHECK(!starts_early(90, "0", early));
+  CHECK(!starts_early(80, "1", early));
+  CHECK(!starts_early(90, "1", [](Cuda& cuda) { cuda.launch(heedless_kernel<>, {1}, {1}); }));
+}
+
+TEST_CASE("with an H100's multiprocessors, one query's attention has 64 splits") {
+  const emulator::Session session({.multiprocessors = 132});
+  for (const Index held : {100, 2047, 4300}) {  // Most splits empty; a tile each; unevenly many.
+    const auto script = [&]<class B>(Rig<B>& rig) {
+      constexpr Index dim = 8;
+      State<B> state(rig.ctx, {{1, dim, 0}}, {.capacity = 4400, .step_rows = 4400});
+      for (const Index rows : {held, Index{1}}) {
+        Batch<B> batch(rig.ctx, std::vector<Segment<State<B>>>{{&state, rows}});
+        const View<B> keys = rig.random(rows, dim), values = rig.random(rows, dim);
+        rig.ctx(op::CacheWrite{}, batch.layer(0), keys, values);
+        const View<B> queries = rig.random(1, 2 * dim, 3.0F);
+        if (rows == 1) rig.ctx(op::Attend{1.0F}, rig.random(1, 2 * dim), queries, batch.layer(0), DistanceBias<B>{});
+        batch.advance();
+      }
+      return rig.contents();
+    };
+    CHECK(departure(1, script) <= kExactTolerance);
+  }
+  CHECK(emulator::last_grid_of("attention_kernel")[1] == 64);
 }
 
 TEST_CASE("gemm falls back when cuBLASLt has no algorithm, or declines its own") {

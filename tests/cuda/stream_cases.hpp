@@ -46,6 +46,20 @@ TEST_CASE("an upload's source is free on return, however large") {
   CHECK(ctx.download(x) == original);
 }
 
+TEST_CASE("memory that is released stays until the work on it has ended") {
+  for (const unsigned flags : {cudaStreamDefault, cudaStreamNonBlocking}) {
+    const detail::gpu::Stream stream = detail::gpu::make_stream(flags);
+    Context<Cuda> ctx({}, stream.get());
+    const Tensor<Cuda> y = ctx.tensor(1, 100);
+    {
+      const Tensor<Cuda> unpooled(1, 100);
+      count_up(ctx, unpooled, 50);
+      ctx(op::Copy{}, y, unpooled);
+    }
+    CHECK(ctx.download(y) == std::vector(100, 50.0F));
+  }
+}
+
 TEST_CASE("a tensor outlives its context") {
   Tensor<Cuda> x;
   {

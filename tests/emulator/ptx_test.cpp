@@ -135,5 +135,38 @@ TEST_CASE("a kernel that starts early must wait, in one thread at least") {
   check_fault(cudaErrorLaunchFailure, "never waits");
 }
 
+enum class Before { read, write, copy };
+
+__global__ void touch_before_wait(Before touch, int* at, int* out) {
+  __shared__ __align__(16) int tile[4];
+  if (touch == Before::read) tile[0] = *at;
+  if (touch == Before::write) *at = tile[0] = 0;
+  if (touch == Before::copy) ptx::start_copy(tile, at);
+  ptx::commit_copies();
+  ptx::wait_for_earlier_kernels();
+  ptx::await_copies<0>();
+  *out = tile[0];
+}
+
+TEST_CASE("before its wait, a kernel may write nothing, and read nothing that a running kernel may write") {
+  for (const std::size_t size : {8, 1 << 20}) {
+    const auto run = [&](Before touch, int index, bool copy_between, const char* words) {
+      const Session session;
+      const Buffer<int> data(std::vector(size, 0)), out(1);
+      const int one = 1;
+      ok(start({1, 1}, add_to_each<int>, data, 1));
+      ok(start({.blocks = 1, .threads = 2, .early = true}, wait_in_block, 0));
+      if (copy_between) ok(cudaMemcpyAsync(out, &one, 4, cudaMemcpyHostToDevice));
+      ok(start({.early = true}, touch_before_wait, touch, data + index, out));
+      check_fault(*words == 0 ? cudaSuccess : cudaErrorLaunchFailure, words);
+    };
+    run(Before::read, 0, false, "a read of what a kernel wrote before the wait");
+    run(Before::copy, 0, false, "a read of what a kernel wrote before the wait");
+    run(Before::read, 0, true, "");
+    run(Before::write, 4, true, "a write before the wait");
+    if (size == 8) run(Before::read, 4, false, "");
+  }
+}
+
 }  // namespace
 }  // namespace lamina::emulator::test

@@ -19,7 +19,7 @@ TEST_CASE("a missing driver and a missing device are told apart") {
   }
   CHECK(cudaSetDevice(1) == cudaErrorInvalidDevice);
   ok(cudaDeviceGetAttribute(&count, cudaDevAttrComputeCapabilityMajor, 0));
-  CHECK(count == 8);
+  CHECK(count == Settings{}.architecture / 10);
 }
 
 TEST_CASE("memory runs out at the limit, and comes back") {
@@ -37,6 +37,12 @@ TEST_CASE("memory runs out at the limit, and comes back") {
   ok(cudaFree(data));
   CHECK(cudaFree(data) == cudaErrorInvalidValue);
   CHECK(counters().allocations == 2);
+}
+
+TEST_CASE("freeing memory does not wait for the work that uses it") {
+  const Session session;
+  ok(start({1, 1}, add_to_each<int>, Buffer<int>(1), 1));
+  check_fault(cudaErrorIllegalAddress, "freed device allocation");
 }
 
 TEST_CASE("copies and fills follow pitches, and check ranges and directions") {
@@ -134,6 +140,8 @@ TEST_CASE("kernels and uploads are counted when they are submitted, directly or 
   CHECK(launches_of("add_to_each") == 7);
   CHECK(launches_of("add_to_each<float>") == 3);
   CHECK(launches_of("subtract") == 0);
+  CHECK(last_grid_of("add_to_each")[0] == 1);
+  CHECK(last_grid_of("subtract")[0] == 0);
   ok(cudaStreamSynchronize(stream));
   ok(cudaGraphExecDestroy(executable));
   ok(cudaGraphDestroy(graph));

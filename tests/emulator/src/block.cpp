@@ -103,7 +103,7 @@ void run_threads() {
     // Such a copy could land in the shared memory of the next block.
     if (!thread_state().copies.started.empty())
       fail_thread(cudaErrorLaunchFailure, "a thread ends before its cp.async is waited for");
-    block.waited |= thread_state().waited;
+    block.waited |= !thread_state().overlapping;
     ++block.returned;
     const int next = advance();
     if (next == none) self->switch_to(block.host);
@@ -164,7 +164,7 @@ bool exchange(Thread* lanes, Collective kind, unsigned mask) {
 
 }  // namespace
 
-bool run_block(const std::function<void()>& body, bool reverse, const std::string& kernel_name) {
+bool run_block(const std::function<void()>& body, bool reverse, bool early, const std::string& kernel_name) {
   block.body = &body;
   block.name = &kernel_name;
   block.reverse = reverse;
@@ -180,7 +180,7 @@ bool run_block(const std::function<void()>& body, bool reverse, const std::strin
         thread.fiber = nullptr;
         thread.state.copies.started.clear();
         thread.state.copies.groups = 0;
-        thread.state.waited = false;
+        thread.state.overlapping = early;
       }
     }
   }

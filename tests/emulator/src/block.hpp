@@ -13,8 +13,8 @@
 namespace lamina::emulator {
 
 /// Runs `body` for every thread of the block that blockIdx and blockDim describe, or until a fault.
-/// Returns whether any of them waited for earlier kernels.
-bool run_block(const std::function<void()>& body, bool reverse, const std::string& kernel_name);
+/// Returns whether any of them ended after all earlier kernels.
+bool run_block(const std::function<void()>& body, bool reverse, bool early, const std::string& kernel_name);
 
 struct AsyncCopy {
   void* to;
@@ -30,7 +30,7 @@ struct AsyncCopies {
 /// What instructions leave behind in the running thread.
 struct ThreadState {
   AsyncCopies copies;
-  bool waited;  ///< for earlier kernels
+  bool overlapping;  ///< its kernel started early, and it has not yet waited for the earlier ones
 };
 
 ThreadState& thread_state();

@@ -23,8 +23,13 @@ Settings restart(const Settings& settings) {
   device().fault_message.clear();
   device().counters = {};
   device().launches_by_kernel.clear();
+  device().last_launches.clear();
   current_device = 0;
   return std::exchange(device().settings, settings);
+}
+
+bool is_named(const void* kernel, std::string_view word) {
+  return symbols_of(kernel).name.find(word) != std::string::npos;
 }
 
 void require_ordinal(int ordinal) {
@@ -77,9 +82,18 @@ std::size_t launches_of(std::string_view word) {
   const std::lock_guard hold(device().lock);
   std::size_t total = 0;
   for (const auto& [kernel, count] : device().launches_by_kernel) {
-    if (symbols_of(kernel).name.find(word) != std::string::npos) total += count;
+    if (is_named(kernel, word)) total += count;
   }
   return total;
+}
+
+std::array<unsigned, 3> last_grid_of(std::string_view word) {
+  const std::lock_guard hold(device().lock);
+  LastLaunch last{0, {0, 0, 0}};
+  for (const auto& [kernel, launch] : device().last_launches) {
+    if (launch.number > last.number && is_named(kernel, word)) last = launch;
+  }
+  return {last.grid.x, last.grid.y, last.grid.z};
 }
 
 Counters counters() {
@@ -151,8 +165,8 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int ordinal) {
                    .maxThreadsPerBlock = max_block_threads,
                    .maxThreadsDim = {max_block.x, max_block.y, max_block.z},
                    .maxGridSize = {max_grid.x, max_grid.y, max_grid.z},
-                   .major = 8,
-                   .minor = 0,
+                   .major = device().settings.architecture / 10,
+                   .minor = device().settings.architecture % 10,
                    .multiProcessorCount = device().settings.multiprocessors,
                    .l2CacheSize = 1 << 20,
                    .maxThreadsPerMultiProcessor = 2048,

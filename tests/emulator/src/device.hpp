@@ -20,11 +20,18 @@ inline constexpr Extent max_block{1024, 1024, 64}, max_grid{0x7fffffff, 65535, 6
 inline constexpr int max_block_threads = 1024;
 inline constexpr std::size_t default_shared_bytes = 48 << 10;  ///< for a kernel that has not opted in to more
 
+struct LastLaunch {
+  std::size_t number;
+  dim3 grid;
+};
+
 struct Device {
   std::mutex lock;
   Settings settings;
   Counters counters;
   std::map<const void*, std::size_t> launches_by_kernel;
+  std::map<const void*, LastLaunch> last_launches;  ///< by kernel
+  std::size_t launches_asked = 0;
   std::map<const void*, std::size_t> opted_shared_bytes;  ///< by kernel
   cudaError_t fault = cudaSuccess;                        ///< sticks, as it does in a real context
   std::string fault_message;

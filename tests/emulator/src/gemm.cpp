@@ -71,11 +71,13 @@ float load_element(const void* data, cudaDataType type, std::size_t index) {
 void run_gemm(const Gemm& gemm) {
   ++device().counters.gemms;
   if (!device().settings.run_kernels) return;
+  begin_kernel(false);
   const Operand& c = gemm.c;
   if (!open_operand(gemm.a, "cuBLAS operand A") || !open_operand(gemm.b, "cuBLAS operand B") ||
       !open_operand(c, "cuBLAS operand C"))
     return;
   if (gemm.bias && !open_range(gemm.bias, c.rows * sizeof(float), "cuBLAS's bias")) return;
+  note_kernel_write(c.data);
   const std::vector<float> a = unpack(gemm.a, gemm.inputs), b = unpack(gemm.b, gemm.inputs);
   const std::size_t rows = c.rows, columns = c.columns, depth = gemm.a.columns;
   std::vector<float> sums;

@@ -57,6 +57,7 @@ void run_grid(const Kernel& kernel, const Grid& grid) {
   const KernelSymbols& symbols = symbols_of(kernel.entry);
   gridDim = grid.blocks;
   blockDim = grid.threads;
+  begin_kernel(grid.early);
   bool waited = false;
   const std::uint64_t count = volume(gridDim);
   for (std::uint64_t i = 0; i < count && device().fault == cudaSuccess; ++i) {
@@ -64,7 +65,7 @@ void run_grid(const Kernel& kernel, const Grid& grid) {
     blockIdx = {static_cast<unsigned>(n % gridDim.x), static_cast<unsigned>(n / gridDim.x % gridDim.y),
                 static_cast<unsigned>(n / gridDim.x / gridDim.y)};
     reset_shared_memory(symbols, grid.dynamic_shared_bytes);
-    waited |= run_block(kernel.body, grid.reverse, symbols.name);
+    waited |= run_block(kernel.body, grid.reverse, grid.early, symbols.name);
   }
   // The next kernel waits for this one alone, so even one that needs nothing must not end before earlier ones.
   if (grid.early && !waited)
@@ -89,6 +90,7 @@ cudaError_t launch(const cudaLaunchConfig_t* config, Kernel kernel, const std::v
                      "an argument points to pageable host memory, in " + symbols_of(entry).name);
       });
     }
+    device().last_launches[kernel.entry] = {++device().launches_asked, grid};
     const Tally tally{.kernels = {kernel.entry}};
     const auto run = [frozen = std::move(kernel), shape] {
       if (device().settings.run_kernels) run_grid(frozen, shape);
@@ -105,8 +107,8 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* ke
   return runtime_call([&] {
     require(attributes && kernel);
     *attributes = {.sharedSizeBytes = symbols_of(kernel).own_shared_bytes,
-                   .ptxVersion = 80,
-                   .binaryVersion = 80,
+                   .ptxVersion = device().settings.architecture,
+                   .binaryVersion = device().settings.architecture,
                    .maxDynamicSharedSizeBytes = static_cast<int>(dynamic_shared_limit(kernel))};
   });
 }

@@ -59,6 +59,7 @@ void submit_copy(const Rows& to, Rows from, Stream& stream) {
     from = staged;
   }
   const auto copy = [to, from, staging, moves] {
+    settle_kernels();
     if (moves && (!to.open() || !from.open())) return;
     if (moves) copy_rows(to, from);
     if (!moves && !to.on_device()) fill_rows(to, 0);
@@ -77,13 +78,11 @@ cudaError_t allocate_call(Space space, void** data, std::size_t bytes) {
   });
 }
 
+/// The runtime may wait for pending work here, but does not promise to.
 cudaError_t free_call(Space space, void* data) {
   return runtime_call([&] {
     forbid_unsafe_call();
-    if (!data) return;
-    finish_all_streams();
-    ++device().counters.synchronisations;
-    deallocate(space, data);
+    if (data) deallocate(space, data);
   });
 }
 
@@ -142,6 +141,7 @@ cudaError_t cudaMemset2DAsync(void* data, size_t pitch, int value, size_t width,
     const Rows rows(data, pitch, width, height);
     require(rows.on_device());
     stream_of(stream).submit([rows, value] {
+      settle_kernels();
       if (device().settings.run_kernels && rows.open()) fill_rows(rows, value);
     });
   });

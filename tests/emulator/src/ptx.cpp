@@ -122,6 +122,9 @@ void start_copy(void* shared, const void* global, bool wanted) {
   check_shared(shared, "the target of cp.async");
   check_aligned(global, "the source of cp.async");
   if (wanted) check_global(global, row_bytes, "the source of cp.async");
+  // Hardware may read at once, so an access that is too early must show now.
+  if (wanted && thread_state().overlapping) [[maybe_unused]]
+    const char first = *static_cast<const volatile char*>(global);
   std::memset(shared, poison, row_bytes);
   AsyncCopies& copies = thread_state().copies;
   copies.started.push_back({shared, wanted ? global : nullptr, copies.groups});
@@ -155,6 +158,6 @@ void prefetch(const void* global) { check_global(global, 1, "a prefetch"); }
 
 void release_later_kernels() {}
 
-void wait_for_earlier_kernels() { thread_state().waited = true; }
+void wait_for_earlier_kernels() { thread_state().overlapping = false; }
 
 }  // namespace lamina::detail::gpu::ptx

@@ -76,6 +76,7 @@ void Mark::synchronise() const {
   install_traps();
   reach();
   close_allocations();
+  settle_kernels();
 }
 
 void Mark::query() const {

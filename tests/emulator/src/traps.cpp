@@ -14,7 +14,13 @@ struct sigaction displaced;
 void on_page_fault(int /*signal*/, siginfo_t* info, void* /*context*/) {
   if (in_kernel()) {
     // The first touch of an allocation opens it, so a wait costs only as much as the memory that it uses.
-    if (open_allocation(info->si_addr)) return;
+    const Touch touch = open_for_kernel(info->si_addr, thread_state().overlapping);
+    if (touch == Touch::allowed) return;
+    if (touch != Touch::outside) {
+      const char* what = touch == Touch::early_write ? "a write" : "a read of what a kernel wrote";
+      fail_thread(cudaErrorLaunchFailure,
+                  what + (" before the wait for earlier kernels, at " + describe_address(info->si_addr)));
+    }
     if (is_past_dynamic_shared(info->si_addr))
       fail_thread(cudaErrorIllegalAddress, "access past the end of dynamic shared memory");
     fail_thread(cudaErrorIllegalAddress, "access out of bounds at " + describe_address(info->si_addr));

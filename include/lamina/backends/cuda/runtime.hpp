@@ -69,8 +69,16 @@ class DeviceMemory {
     return block;
   }
 
-  /// Waits for the work that may still use the block.
-  static void release(void* block, std::size_t /*bytes*/) noexcept { cudaFree(block); }
+  /// Waits for the work that may still use the block, which cudaFree does not promise to do.
+  static void release(void* block, std::size_t /*bytes*/) noexcept {
+    cudaEvent_t idle = nullptr;
+    if (cudaEventCreateWithFlags(&idle, cudaEventDisableTiming) == cudaSuccess) {
+      const Event owner(idle);
+      cudaEventRecord(idle, cudaStreamLegacy);
+      cudaEventSynchronize(idle);
+    }
+    cudaFree(block);
+  }
 
   static void copy(void* to, const void* from, std::size_t bytes) { move(to, from, bytes, cudaMemcpyDeviceToDevice); }
   static void copy_from_host(void* to, const void* from, std::size_t bytes) {

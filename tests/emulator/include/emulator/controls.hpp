@@ -1,6 +1,7 @@
 // What tests can set and observe.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -28,6 +29,7 @@ struct Settings {
   /// The shared memory that a kernel can opt in to, for each block.
   std::size_t shared_bytes_limit = 227 << 10;
   Cooperation cublas_lt = Cooperation::full;
+  int architecture = 80;  ///< what the device and every kernel report
 };
 
 struct Counters {
@@ -48,6 +50,9 @@ Counters counters();
 
 /// How often kernels with `word` in their name or signature were submitted since then, directly or by graph launches.
 std::size_t launches_of(std::string_view word);
+
+/// The grid of the last such kernel to be launched or captured; zeros if there was none.
+std::array<unsigned, 3> last_grid_of(std::string_view word);
 
 std::size_t device_bytes_in_use();
 
