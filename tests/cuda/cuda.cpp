@@ -6,6 +6,7 @@ using Tested = Cuda;
 }
 
 #include "blas_cases.hpp"
+#include "choice_cases.hpp"
 #include "instruction_cases.hpp"
 #include "kernel_cases.hpp"
 #include "ops/table.hpp"

@@ -4,183 +4,176 @@
 #include <cmath>
 #include <cstdint>
 
+#include <lamina/backends/cuda/detail/choice.hpp>
 #include <lamina/backends/cuda/elementwise.hpp>
 
+// A row that fits the registers of a block takes one kernel. A longer one is cut into chunks, a block for each:
+// survey_kernel finds the best of each piece of a chunk, shortlist_kernel lists the ids that may survive the cuts, and
+// one block draws among those.
 namespace lamina {
 namespace detail::gpu {
 
-/// Probabilities are summed in fixed point, where the order of a sum cannot matter.
-using Mass = unsigned long long;
-
-/// An integer that is ordered as the values are, and above 0. NaN counts as minus infinity.
-__device__ __forceinline__ unsigned rank_of(float value) {
-  const unsigned bits = __float_as_uint(fmaxf(value, -INFINITY) + 0.0F);
-  return bits >> 31 != 0 ? ~bits : bits | 0x80000000U;
-}
-
-__device__ __forceinline__ float value_of(unsigned rank) {
-  return __uint_as_float(rank >> 31 != 0 ? rank & 0x7FFFFFFFU : ~rank);
-}
-
-struct Ranked {
-  unsigned rank;
-  TokenId id;
-};
-
-/// The first of the largest values of a row. `own_rank` is the best that this thread has seen.
-__device__ __forceinline__ Ranked find_best(const float* row, int cols, unsigned& own_rank) {
-  Ranked best{0, 0};
-#pragma unroll 16
-  for (int id = thread_index(); id < cols; id += thread_count()) {
-    const unsigned rank = rank_of(row[id]);
-    if (rank > best.rank) best = {rank, id};
-  }
-  own_rank = best.rank;
-  const Mass both = join_block(Mass{best.rank} << 32 | ~static_cast<unsigned>(best.id), Largest{});
-  return {static_cast<unsigned>(both >> 32), static_cast<TokenId>(~both)};
-}
+inline constexpr int kMostHeld = 1024 * HeldLogits::kRun;
+inline constexpr int kChunkThreads = 256;
+inline constexpr int kChunk = kChunkThreads * HeldLogits::kRun;
 
 template <class = void>
 __global__ void __launch_bounds__(1024) arg_max_kernel(Rows<TokenId> ids, Rows<const float> x, int cols) {
   await_earlier_kernels();
-  unsigned own_rank = 0;
-  const Ranked best = find_best(x[blockIdx.x], cols, own_rank);
+  const Ranked best = best_of(HeldLogits(x[blockIdx.x], 0, cols));
   if (thread_index() == 0) *ids[blockIdx.x] = best.id;
 }
 
-/// The highest rank for which `enough` holds, given that it holds for all lower ones.
-template <class Enough>
-__device__ __forceinline__ unsigned highest_rank(Enough enough) {
-  unsigned rank = 0;
-#pragma unroll 1
-  for (unsigned bit = 1U << 31; bit != 0; bit >>= 1) rank |= enough(rank | bit) ? bit : 0;
-  return rank;
-}
-
-/// The ids that may survive the cuts. Each warp lists those of its own stretch of the row, in order.
-struct Shortlist {
-  Ranked* entries;
-  int count;
-
-  /// Lists the ids from `first` up to `last` that `keep` accepts; it is asked once about each.
-  template <class Keep>
-  __device__ __forceinline__ void fill(const float* row, int first, int last, Keep keep) {
-    constexpr int kAhead = 8;
-    for (; first < last; first += kAhead * kWarp) {
-      float values[kAhead];
-#pragma unroll
-      for (int at = 0; at < kAhead; ++at) values[at] = row[min(first + at * kWarp + lane_index(), last - 1)];
-#pragma unroll
-      for (int at = 0; at < kAhead; ++at) {
-        const Ranked entry{rank_of(values[at]), first + at * kWarp + lane_index()};
-        const bool kept = entry.id < last && keep(entry.rank);
-        const unsigned lanes = __ballot_sync(kAllLanes, kept);
-        if (kept) entries[count + __popc(lanes & ((1U << lane_index()) - 1))] = entry;
-        count += __popc(lanes);
-      }
-    }
-    __syncwarp();
-  }
-
-  /// This lane's share of the sum of `term(rank)` over the ranks from `least` on.
-  template <class Term>
-  __device__ __forceinline__ Mass sum(unsigned least, Term term) const {
-    Mass total = 0;
-    for (int at = lane_index(); at < count; at += kWarp)
-      total += entries[at].rank >= least ? term(entries[at].rank) : 0;
-    return total;
-  }
-};
-
-__device__ __forceinline__ Mass running_sum_of_lanes(Mass value) {
-#pragma unroll
-  for (int distance = 1; distance < kWarp; distance *= 2) {
-    const Mass earlier = __shfl_up_sync(kAllLanes, value, distance);
-    if (lane_index() >= distance) value += earlier;
-  }
-  return value;
-}
-
-/// Writes the first id at which the running sum of `mass(rank)` passes `uniform` of the whole.
-template <class MassOf>
-__device__ __forceinline__ void draw(TokenId* id, const Shortlist& list, float uniform, MassOf mass) {
-  __shared__ Mass of_warp[kWarp];
-  const Mass own = join_lanes(list.sum(0, mass), Sum{});
-  if (lane_index() == 0) of_warp[warp_index()] = own;
-  __syncthreads();
-  const Mass ends = running_sum_of_lanes(lane_index() < warp_count() ? of_warp[lane_index()] : 0);
-  const Mass total = __shfl_sync(kAllLanes, ends, kWarp - 1);
-  const Mass target = min(static_cast<Mass>(__saturatef(uniform) * static_cast<double>(total)), total - 1);
-  Mass before = __shfl_sync(kAllLanes, ends, warp_index()) - own;
-  if (target >= before + own) return;
-  for (int at = lane_index(); before <= target && at - lane_index() < list.count; at += kWarp) {
-    const Mass mine = at < list.count ? mass(list.entries[at].rank) : 0;
-    const Mass end = before + running_sum_of_lanes(mine);
-    if (end - mine <= target && target < end) *id = list.entries[at].id;
-    before = __shfl_sync(kAllLanes, end, kWarp - 1);
-  }
-}
-
 struct SampleJob {
-  op::Sample op;
+  DrawRule rule;
   Rows<TokenId> ids;
   Rows<const float> logits;
   Rows<const float> uniform;
-  Rows<Ranked> lists;
-  int cols;
-  float unit;  ///< The mass of the top id.
 };
 
-/// A block for each row. Two passes over the row leave a shortlist, on which each cut is found by bisection.
 template <class = void>
 __global__ void __launch_bounds__(1024) sample_kernel(SampleJob job) {
+  __shared__ Histograms histograms;
   await_earlier_kernels();
-  const float* row = job.logits[blockIdx.x];
-  TokenId* id = job.ids[blockIdx.x];
-  unsigned own_rank = 0;
-  const Ranked best = find_best(row, job.cols, own_rank);
-  const float top = value_of(best.rank);
-  if (fabsf(top) == INFINITY) {
-    if (thread_index() == 0) *id = best.id;
+  const Passing goal{*job.uniform[blockIdx.x]};
+  const HeldLogits logits(job.logits[blockIdx.x], 0, job.rule.cols);
+  const Ranked best = best_of(logits);
+  if (!best.finite()) {
+    if (thread_index() == 0) *job.ids[blockIdx.x] = best.id;
     return;
   }
-  const auto weight = [&](unsigned rank) { return expf((value_of(rank) - top) / job.op.temperature); };
-  const auto mass = [&](unsigned rank) { return static_cast<Mass>(ceilf(weight(rank) * job.unit)); };
-  const auto one = [](unsigned /*rank*/) { return Mass{1}; };
-  const bool cuts_k = job.op.top_k > 0 && job.op.top_k < job.cols;
-  const bool cuts_p = job.op.top_p < 1.0F;
+  Odds odds{job.rule, value_of(best.rank)};
+  odds.cut(histograms, logits);
+  draw(job.ids[blockIdx.x], histograms, logits, job.rule.cols, odds, goal);
+}
 
-  // The k-th best of the threads is no higher than the k-th best of the row. Without top-k, all the ids of a
-  // negligible weight together hold less than top-p drops.
-  unsigned least = 0;
-  if (cuts_k)
-    least = highest_rank([&](unsigned rank) { return __syncthreads_count(own_rank >= rank) >= job.op.top_k; });
-  const float negligible = cuts_p ? 0.5F * (1.0F - fmaxf(job.op.top_p, 0.0F)) / static_cast<float>(job.cols) : 0.0F;
-  const int stretch = (job.cols + warp_count() - 1) / warp_count();
-  const int first = min(warp_index() * stretch, job.cols);
-  Shortlist list{job.lists[blockIdx.x] + first, 0};
-  Mass total = 0;
-  list.fill(row, first, min(first + stretch, job.cols), [&](unsigned rank) {
-    if (cuts_k) return rank >= least;
-    total += mass(rank);
-    return weight(rank) >= negligible;
+struct RowSummary {
+  Ranked best;
+  int listed;
+};
+
+/// Long rows, in chunks and in pieces. A piece is the runs of `piece_lanes` neighbouring lanes.
+struct Survey {
+  Rows<const float> logits;
+  int cols, chunks, piece_lanes, pieces;
+  Rows<Ranked> bests;     ///< [rows, pieces]
+  RowSummary* summaries;  ///< One for each row.
+
+  // For a grid with a block for each chunk of each row.
+  __device__ __forceinline__ int row() const { return block_index() / chunks; }
+  __device__ __forceinline__ int chunk() const { return block_index() % chunks; }
+
+  __device__ __forceinline__ HeldLogits hold(int of_row, int of_chunk) const {
+    return {logits[of_row], of_chunk * kChunk, min((of_chunk + 1) * kChunk, cols)};
+  }
+  __device__ __forceinline__ Listed bests_of(int of_row) const { return {bests[of_row], pieces}; }
+};
+
+template <class = void>
+__global__ void __launch_bounds__(kChunkThreads) survey_kernel(Survey survey) {
+  await_earlier_kernels();
+  Mass best = own_best_merit(survey.hold(survey.row(), survey.chunk()));
+  for (int distance = 1; distance < survey.piece_lanes; distance *= 2) {
+    best = max(best, __shfl_xor_sync(kAllLanes, best, distance));
+  }
+  const int run = survey.chunk() * kChunkThreads + thread_index();
+  const int piece = run / survey.piece_lanes;
+  if (run % survey.piece_lanes == 0 && piece < survey.pieces)
+    survey.bests[survey.row()][piece] = Ranked::with_merit(best);
+  if (run == 0) survey.summaries[survey.row()].listed = 0;
+}
+
+template <class = void>
+__global__ void __launch_bounds__(kChunkThreads) arg_max_join_kernel(Rows<TokenId> ids, Survey survey) {
+  await_earlier_kernels();
+  const Ranked best = best_of(survey.bests_of(block_index()));
+  if (thread_index() == 0) *ids[blockIdx.x] = best.id;
+}
+
+struct Shortlists {
+  Rows<Ranked> entries;     ///< [rows, cols], in no order; only with top-k or top-p.
+  Rows<Mass> chunk_masses;  ///< [rows, chunks]; only without top-k.
+};
+
+/// Adds those of a warp's logits that `keep` accepts to a list.
+template <class Keep>
+__device__ __forceinline__ void append(Ranked* list, int* listed, const HeldLogits& logits, Keep keep) {
+  int own = 0;
+  logits([&](Ranked item) { own += keep(item) ? 1 : 0; });
+  const int end = running_sum_of_lanes(own);
+  const int first = lane_index() == kWarp - 1 && end > 0 ? atomicAdd(listed, end) : 0;
+  list += __shfl_sync(kAllLanes, first, kWarp - 1) + end - own;
+  logits([&](Ranked item) {
+    if (keep(item)) *list++ = item;
   });
+}
 
-  if (cuts_k) {
-    const auto wanted = static_cast<Mass>(job.op.top_k);
-    least = highest_rank([&](unsigned rank) { return join_block(list.sum(rank, one), Sum{}) >= wanted; });
-    total = list.sum(least, mass);
+template <class = void>
+__global__ void __launch_bounds__(kChunkThreads, 1) shortlist_kernel(DrawRule rule, Survey survey, Shortlists lists) {
+  __shared__ Histograms histograms;
+  await_earlier_kernels();
+  const int row = survey.row();
+  const HeldLogits logits = survey.hold(row, survey.chunk());
+  const Ranked best = best_of(survey.bests_of(row));
+  RowSummary& summary = survey.summaries[row];
+  if (survey.chunk() == 0 && thread_index() == 0) summary.best = best;
+  if (!best.finite()) return;
+
+  unsigned least = 1;
+  if (rule.cuts_k()) {
+    // The k-th best of the pieces is no higher than the k-th best of the row.
+    if (rule.op.top_k <= survey.pieces) least = rank_of_best(histograms, survey.bests_of(row), rule.op.top_k, 2);
+    return append(lists.entries[row], &summary.listed, logits, [&](Ranked item) { return item.rank >= least; });
   }
-  if (cuts_p) {
-    const double wanted = job.op.top_p * static_cast<double>(join_block(total, Sum{}));
-    const auto enough = [&](unsigned rank) {
-      return rank <= least || static_cast<double>(join_block(list.sum(rank, mass), Sum{})) >= wanted;
-    };
-    least = min(highest_rank(enough), best.rank);
+  Odds odds{rule, value_of(best.rank)};
+  if (rule.cuts_p()) {
+    // All the ids of a negligible weight together hold less than top-p drops.
+    const float negligible = 0.5F * (1.0F - fmaxf(rule.op.top_p, 0.0F)) / static_cast<float>(rule.cols);
+    append(lists.entries[row], &summary.listed, logits,
+           [&](Ranked item) { return item.rank >= least && odds.weight(item.rank) >= negligible; });
+  } else {
+    odds.cut_by_min_p();
   }
-  const float least_weight = fminf(job.op.min_p, 1.0F);
-  draw(id, list, *job.uniform[blockIdx.x],
-       [&](unsigned rank) { return rank >= least && weight(rank) >= least_weight ? mass(rank) : 0; });
+  Mass mass = 0;
+  logits([&](Ranked item) { mass += odds(item); });
+  mass = join_block(mass, Sum{});
+  if (thread_index() == 0) lists.chunk_masses[row][survey.chunk()] = mass;
+}
+
+/// A block for each row. Without top-k and top-p there is no list: it draws a chunk, and then an id within it.
+template <class = void>
+__global__ void __launch_bounds__(1024) sample_join_kernel(SampleJob job, Survey survey, Shortlists lists) {
+  __shared__ Histograms histograms;
+  __shared__ TokenId drawn_chunk;
+  await_earlier_kernels();
+  const int row = block_index();
+  const Passing goal{*job.uniform[row]};
+  const RowSummary summary = survey.summaries[row];
+  if (!summary.best.finite()) {
+    if (thread_index() == 0) *job.ids[row] = summary.best.id;
+    return;
+  }
+  Odds odds{job.rule, value_of(summary.best.rank)};
+  const auto chunks = [&](auto visit) {
+    for (int chunk = thread_index(); chunk < survey.chunks; chunk += thread_count()) visit(Ranked{0, chunk});
+  };
+  const auto chunk_mass = [&](Ranked chunk) { return lists.chunk_masses[row][chunk.id]; };
+  if (job.rule.cuts_k() || job.rule.cuts_p()) {
+    Mass whole = 0;
+    if (!job.rule.cuts_k()) {
+      chunks([&](Ranked chunk) { whole += chunk_mass(chunk); });
+      whole = join_block(whole, Sum{});
+    }
+    const Listed listed{lists.entries[row], summary.listed};
+    odds.cut(histograms, listed, whole);
+    draw(job.ids[row], histograms, listed, survey.cols, odds, goal);
+    return;
+  }
+  const Mass rest = draw(&drawn_chunk, histograms, chunks, survey.chunks, chunk_mass, goal);
+  __syncthreads();
+  odds.cut_by_min_p();
+  draw(job.ids[row], histograms, survey.hold(row, drawn_chunk), survey.cols, odds,
+       [&](Mass /*total*/) { return rest; });
 }
 
 inline int choices(Input logits) {
@@ -189,7 +182,25 @@ inline int choices(Input logits) {
   return static_cast<int>(logits.cols());
 }
 
-inline Extent choosing_threads(Input logits) { return {threads_for(logits.cols() / 8, 1024)}; }
+inline Extent holding_threads(Input logits) { return {threads_for(ceil_div(logits.cols(), HeldLogits::kRun), 1024)}; }
+
+/// Surveys long rows, in `least_pieces` pieces or more if there are that many runs, and hands the result to `use`.
+void with_survey(Queue& queue, Input logits, Index least_pieces, auto use) {
+  const Index runs = ceil_div(choices(logits), HeldLogits::kRun);
+  int lanes = kWarp;
+  while (lanes > 1 && runs / lanes < least_pieces) lanes /= 2;
+  const auto bests = queue.scratch<Ranked>(logits.rows(), ceil_div(runs, lanes));
+  const auto summaries = queue.scratch<RowSummary>(logits.rows(), 1);
+  const Survey survey{.logits = rows_of(logits),
+                      .cols = choices(logits),
+                      .chunks = static_cast<int>(ceil_div(runs, kChunkThreads)),
+                      .piece_lanes = lanes,
+                      .pieces = static_cast<int>(bests.cols()),
+                      .bests = rows_of(bests),
+                      .summaries = summaries.data()};
+  queue.launch_early(survey_kernel<>, {logits.rows() * survey.chunks}, {kChunkThreads}, survey);
+  use(survey);
+}
 
 struct Marking {
   Rows<float> marks;
@@ -213,18 +224,32 @@ struct Penalizing : op::Penalize {
 
 inline void run(Cuda& cuda, op::ArgMax /*op*/, MutableView<Cuda, TokenId> ids, View<Cuda> x) {
   using namespace detail::gpu;
-  cuda.launch_early(arg_max_kernel<>, {x.rows()}, choosing_threads(x), rows_of(ids), rows_of(x), choices(x));
+  if (x.cols() <= kMostHeld) {
+    return cuda.launch_early(arg_max_kernel<>, {x.rows()}, holding_threads(x), rows_of(ids), rows_of(x), choices(x));
+  }
+  with_survey(cuda, x, 1, [&](const Survey& survey) {
+    cuda.launch_early(arg_max_join_kernel<>, {x.rows()}, {kChunkThreads}, rows_of(ids), survey);
+  });
 }
 
 inline void run(Cuda& cuda, const op::Sample& op, MutableView<Cuda, TokenId> ids, View<Cuda> logits,
                 View<Cuda> uniform) {
   using namespace detail::gpu;
   const int cols = choices(logits);
-  const auto lists = cuda.scratch<Ranked>(logits.rows(), cols);
-  const float unit =
-      std::ldexp(1.0F, 30 + std::countl_zero(static_cast<std::uint32_t>(cols)));  // Sums stay below 2^62.
-  cuda.launch_early(sample_kernel<>, {logits.rows()}, choosing_threads(logits),
-                    {op, rows_of(ids), rows_of(logits), rows_of(uniform), rows_of(lists), cols, unit});
+  const Index rows = logits.rows();
+  // Sums of masses stay below 2^62.
+  const DrawRule rule{op, cols, std::ldexp(1.0F, 30 + std::countl_zero(static_cast<std::uint32_t>(cols)))};
+  const SampleJob job{rule, rows_of(ids), rows_of(logits), rows_of(uniform)};
+  if (cols <= kMostHeld) return cuda.launch_early(sample_kernel<>, {rows}, holding_threads(logits), job);
+  // With four pieces for each id that top-k keeps, few of those ids share a piece, and the shortlist is short.
+  with_survey(cuda, logits, rule.cuts_k() ? 4 * op.top_k : 1, [&](const Survey& survey) {
+    const auto entries = cuda.scratch<Ranked>(rows, rule.cuts_k() || rule.cuts_p() ? cols : 0);
+    const auto chunk_masses = cuda.scratch<Mass>(rows, rule.cuts_k() ? 0 : survey.chunks);
+    const Shortlists lists{rows_of(entries), rows_of(chunk_masses)};
+    cuda.launch_early(shortlist_kernel<>, {rows * survey.chunks}, {kChunkThreads}, rule, survey, lists);
+    const bool long_list = rule.cuts_p() && !rule.cuts_k();
+    cuda.launch_early(sample_join_kernel<>, {rows}, {long_list ? 1024 : kChunkThreads}, job, survey, lists);
+  });
 }
 
 inline void run(Cuda& cuda, op::Mark /*op*/, MutableView<Cuda> marks, View<Cuda, TokenId> ids) {
