@@ -9,6 +9,8 @@ if(TARGET lamina::cuda)
   endif()
 elseif(TARGET lamina_cuda_emulated)
   lamina_add_test(cuda SOURCES cuda.cpp LIBRARIES lamina_cuda_emulated)
+  # The second run also has the grids of an H100. scripts/matrix has the other order at that size.
   add_test(NAME cuda_reversed COMMAND test_cuda)
-  set_tests_properties(cuda_reversed PROPERTIES ENVIRONMENT LAMINA_EMULATOR_REVERSE=1)
+  set_tests_properties(cuda_reversed PROPERTIES ENVIRONMENT
+    "LAMINA_EMULATOR_REVERSE=1;LAMINA_EMULATOR_MULTIPROCESSORS=132")
 endif()
