@@ -75,6 +75,7 @@ class GemmPlan {
   }
 
  private:
+  struct Algorithm : cublasLtMatmulAlgo_t {};  // nvcc 13.0 fails on an optional of a struct that only a typedef names.
   using Layout = Owned<cublasLtMatrixLayout_t, cublasLtMatrixLayoutDestroy>;
   static constexpr const char* kAction = "plan a product for cuBLASLt";
 
@@ -93,7 +94,7 @@ class GemmPlan {
           kAction);
   }
 
-  std::optional<cublasLtMatmulAlgo_t> choose(cublasHandle_t blas, const GemmShape& shape) const {
+  std::optional<Algorithm> choose(cublasHandle_t blas, const GemmShape& shape) const {
     cublasLtMatmulPreference_t wishes = nullptr;
     check(cublasLtMatmulPreferenceCreate(&wishes), kAction);
     const Owned<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy> owner(wishes);
@@ -112,13 +113,13 @@ class GemmPlan {
     const cublasStatus_t status = cublasLtMatmulAlgoGetHeuristic(light(blas), product_.get(), weights_.get(), x_.get(),
                                                                  y_.get(), y_.get(), wishes, 1, &best, &found);
     if (status != CUBLAS_STATUS_SUCCESS || found == 0 || best.state != CUBLAS_STATUS_SUCCESS) return std::nullopt;
-    return best.algo;
+    return Algorithm{best.algo};
   }
 
   Layout weights_, x_, y_;
   DeviceView<std::byte> workspace_;
   Owned<cublasLtMatmulDesc_t, cublasLtMatmulDescDestroy> product_;
-  std::optional<cublasLtMatmulAlgo_t> algorithm_;
+  std::optional<Algorithm> algorithm_;
 };
 
 }  // namespace lamina::detail::gpu
