@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <span>
 #include <vector>
@@ -11,14 +12,22 @@
 #include "ops/table.hpp"
 #include "small_model.hpp"
 #include "support/files.hpp"
+#include "switches.hpp"
 
 namespace lamina::test {
 
-/// Being observed turns replay off.
 struct Onlooker : Observer<Cuda> {
-  Onlooker(Context<Cuda>& ctx, bool active) : Observer(ctx, active) {}
-  void leave(Context<Cuda>& /*ctx*/, std::string_view /*layer*/, View<Cuda> /*output*/) override {}
+  explicit Onlooker(Context<Cuda>& ctx) : Observer(ctx) {}
+  void leave(Context<Cuda>& /*ctx*/, std::string_view /*layer*/, View<Cuda> /*output*/) override { ++layers; }
+
+  int layers = 0;
 };
+
+/// An observer would turn replay off too, but also changes which operations are fused.
+inline Context<Cuda> context_with_graphs(bool graphs) {
+  const ScopedVariable variable("LAMINA_CUDA_GRAPHS", graphs ? "1" : "0");
+  return {};
+}
 
 TEST_CASE("the default step is widened to 2048 rows, within the capacity and the windows, and no other is") {
   const Context<Cuda> ctx;
@@ -98,9 +107,8 @@ TEST_CASE("replayed decoding equals plain decoding, across a change of adapter a
   const SmallModel model = small_model(WeightFormat::int4);
   const auto adapter = load_adapter(model, small_folder() / "adapter");
   const auto decode = [&](bool replayed, float adapter_scale) {
-    Context<Cuda> ctx;
+    Context<Cuda> ctx = context_with_graphs(replayed);
     ctx.backend().overlap_kernels(replayed);
-    const Onlooker onlooker(ctx, !replayed);
     State<Cuda> state = model.make_state(ctx, {.capacity = 100});
     Generator generator(ctx, model, state, {.temperature = 0.9F, .top_k = 20, .repetition_penalty = 1.1F});
     std::vector<float> results{static_cast<float>(generator.start(small_prompt()))};
@@ -121,8 +129,7 @@ TEST_CASE("replayed decoding equals plain decoding, across a change of adapter a
 /// What `script(ctx, keep)` gives to `keep`, which must be the same, bit for bit, with and without replay.
 inline void check_replay_changes_nothing(auto script) {
   const auto results = [&](bool replayed) {
-    Context<Cuda> ctx;
-    const Onlooker onlooker(ctx, !replayed);
+    Context<Cuda> ctx = context_with_graphs(replayed);
     std::vector<float> kept;
     script(ctx, [&](const auto& values) {
       for (const auto value : values) kept.push_back(static_cast<float>(value));
@@ -137,6 +144,7 @@ inline void check_replay_changes_nothing(auto script) {
 TEST_CASE("a replayed step of several streams follows its streams, their rows and their adapters") {
   const SmallModel model = small_model();
   const auto adapter = load_adapter(model, small_folder() / "adapter");
+  std::vector<int> host_runs;  // By the end of each step, first with replay and then without.
   check_replay_changes_nothing([&](Context<Cuda>& ctx, auto keep) {
     std::vector states(3, model.make_state(ctx, {.capacity = 20}));
     model(ctx, small_prompt(), states[2]);
@@ -144,33 +152,34 @@ TEST_CASE("a replayed step of several streams follows its streams, their rows an
     const Tensor<Cuda, TokenId> ids = ctx.upload(std::vector{1, 2, 3}, 1);
     const Tensor<Cuda> logits = ctx.tensor(2, model.vocab_size());
     ReplayedStep<Cuda> replayed;
-    int host_runs = 0;
-    const auto step = [&](int expected_host_runs) {
+    int runs = 0;
+    const auto step = [&] {
       replayed(ctx, segments, [&](const Batch<Cuda>& batch) {
-        ++host_runs;
+        ++runs;
         ctx(op::Copy{}, logits, model(ctx, ids.view(), batch));
       });
       keep(ctx.download(logits));
-      if (!ctx.observed()) CHECK(host_runs == expected_host_runs);
+      host_runs.push_back(runs);
     };
-    step(1);
+    step();
     ctx.write(ids, std::vector{4, 5, 6});
-    step(1);
+    step();
     segments[0].state = &states[2];
     states[1] = State<Cuda>(states[1]);
-    step(1);
+    step();
     std::swap(segments[0].rows, segments[1].rows);
-    step(2);
+    step();
     states[1].attach(adapter);
-    step(3);
+    step();
     states[1].attach(adapter, 0.5F);
-    step(4);
+    step();
     states[2] = model.make_state(ctx, {.capacity = 200});
-    step(5);
+    step();
     segments[1].state = segments[0].state;
-    check_error<InputError>([&] { step(5); }, {"twice"});
+    check_error<InputError>(step, {"twice"});
     CHECK(states[2].position() == 2);
   });
+  CHECK(host_runs == std::vector{1, 1, 1, 2, 3, 4, 5, 1, 2, 3, 4, 5, 6, 7});
 }
 
 TEST_CASE("replayed frames of Mimi equal plain ones, across a fork, a reset, a longer step and another model") {
@@ -211,7 +220,7 @@ TEST_CASE("replayed frames of Mimi equal plain ones, across a fork, a reset, a l
   });
 }
 
-TEST_CASE("replayed frames of Moshi equal plain ones, across a fork and a reset") {
+TEST_CASE("replayed frames of Moshi equal plain ones, across a fork, an observed frame and a reset") {
   auto config = read_config<MoshiConfig>(fixture("cases/moshi"));
   config.codec.seanet.ratios = {3, 2};
   const auto moshi = load<Moshi<Cuda>>(random_weights(), config, {.threads = 1});
@@ -219,11 +228,14 @@ TEST_CASE("replayed frames of Moshi equal plain ones, across a fork and a reset"
     MoshiDialogue dialogue(ctx, moshi);
     Dice dice(1);
     std::optional<MoshiState<Cuda>> saved;
-    for (int frame = 0; frame < 9; ++frame) {
+    for (int frame = 0; frame < 10; ++frame) {
       if (frame == 2) saved = dialogue.state();
       if (frame == 5) dialogue.state() = *saved;
-      if (frame == 7) dialogue.reset();
+      if (frame == 8) dialogue.reset();
+      std::optional<Onlooker> onlooker;
+      if (frame == 6) onlooker.emplace(ctx);
       const MoshiReply reply = dialogue.step(dice.values(dialogue.frame_size()));
+      if (onlooker) keep(std::array{onlooker->layers});
       keep(reply.samples);
       keep(dialogue.state().said);
     }
