@@ -1,5 +1,6 @@
 // Broken kernels and broken host code are caught.
 #include <csignal>
+#include <cstring>
 
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -95,6 +96,28 @@ struct Target {
 };
 
 __global__ void store(Target target) { *target.at = target.value; }
+
+struct Targets {
+  Target targets[6];
+  bool wanted;
+  int* unused;
+};
+
+__global__ void store_first(Targets all) { *all.targets[0].at = all.wanted ? 1 : 0; }
+
+TEST_CASE("an address left in padding is not taken for a pointer, even after a long array") {
+  const Session session;
+  const Buffer<int> out(1);
+  const int pageable = 0;
+  const std::vector stale(sizeof(Targets) / sizeof(void*), &pageable);
+  Targets all;
+  std::memcpy(static_cast<void*>(&all), static_cast<const void*>(stale.data()), sizeof all);
+  for (Target& target : all.targets) target.at = out;
+  all.wanted = true;
+  all.unused = nullptr;
+  ok(start({1, 1}, store_first, all));
+  CHECK(out.read()[0] == 1);
+}
 
 TEST_CASE("a kernel may be given pinned memory, but not pageable memory") {
   const Session session;

@@ -27,10 +27,26 @@ struct Kernel {
 cudaError_t launch(const cudaLaunchConfig_t* config, Kernel kernel, const std::vector<std::uintptr_t>& words);
 
 #if __has_builtin(__builtin_clear_padding)
+/// Some releases of GCC, 12.2 among them, lose their place after a member array of more than 64 bytes. They then also
+/// miss padding that follows the whole object.
+template <class T>
+bool finds_padding() {
+  struct Followed {
+    T value;
+    char before_padding;
+    void* after_padding;
+  };
+  alignas(Followed) unsigned char bytes[sizeof(Followed)];
+  std::memset(bytes, 1, sizeof bytes);
+  __builtin_clear_padding(reinterpret_cast<Followed*>(bytes));
+  return bytes[sizeof(T) + 1] == 0;
+}
+
 /// Padding is cleared first, as it often holds stale addresses.
 template <class T>
   requires std::is_class_v<T> && std::is_trivially_copyable_v<T> && (alignof(T) >= alignof(void*))
 void collect_words(T value, std::vector<std::uintptr_t>& words) {
+  if (!finds_padding<T>()) return;
   __builtin_clear_padding(&value);
   const std::size_t start = words.size();
   words.resize(start + sizeof value / sizeof(void*));
