@@ -149,6 +149,14 @@ def test_cublas_comes_from_the_wheels_only_if_the_toolkit_has_none(machine):
     assert os.listdir(machine.folder / "build/cublas") == ["cublasLt.h"]
 
 
+def test_a_prebuilt_program_that_finds_no_cublas_gets_that_of_the_wheels(machine):
+    machine.write("site/nvidia/cu13/lib/libcublas.so.13", "")
+    machine.write("sources/test_cuda", 'echo "libraries in [$LD_LIBRARY_PATH]"')
+    assert "libraries in []" in machine.check("--bin", "sources", "--only", "tests")
+    machine.write("tools/ldd", "echo 'libcublas.so.13 => not found'")
+    assert f"[{machine.folder}/site/nvidia/cu13/lib]" in machine.check("--bin", "sources", "--only", "tests")
+
+
 def test_bad_usage_names_its_cause(machine):
     assert "no step matches glm5*" in machine.check("--only", "glm5*", status=2)
     assert "leave no step" in machine.check("--only", "tests", "--stage", "benchmarks", status=2)
