@@ -1,2 +1,2 @@
-add_executable(bench_cuda products.cu)
+add_executable(bench_cuda kernels.cu)
 target_link_libraries(bench_cuda PRIVATE lamina::cuda lamina_program)

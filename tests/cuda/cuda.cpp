@@ -7,11 +7,13 @@ using Tested = Cuda;
 
 #include "blas_cases.hpp"
 #include "choice_cases.hpp"
+#include "fusion_cases.hpp"
 #include "instruction_cases.hpp"
 #include "kernel_cases.hpp"
 #include "ops/table.hpp"
 #include "overlap_cases.hpp"
 #include "stream_cases.hpp"
+#include "tensor_cases.hpp"
 
 TEST_SUITE_BEGIN("graphs" * lamina::test::needs_graphs());
 #include "replay_cases.hpp"

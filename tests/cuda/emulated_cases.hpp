@@ -52,13 +52,37 @@ TEST_CASE("a decode step is one graph launch, allocates nothing and returns four
   CHECK(emulator::device_bytes_in_use() == 0);
 }
 
-TEST_CASE("F32 weights multiply in float32 in both precisions, and three products are one launch") {
-  for (const Index rows : {1, 30}) {
-    const auto script = [&](auto& rig) {
-      return run_product(rig, {rows, 200, 50}, dense_weights(rig.dice, 50, 200, DType::f32));
-    };
-    CHECK(departure(1, script, Precision::fast) <= kExactTolerance);
+TEST_CASE("the tensor cores run in fast precision, unless they are switched off") {
+  const SmallModel model = small_model(WeightFormat::int4);
+  std::vector<float> exact_logits;
+  for (const auto& [precision, on] :
+       {std::pair{Precision::exact, true}, {Precision::fast, true}, {Precision::fast, false}}) {
+    const emulator::Session session;
+    const ScopedVariable variable("LAMINA_CUDA_TENSOR_KERNELS", on ? "1" : "0");
+    Context<Cuda> ctx({precision});
+    State<Cuda> state = model.make_state(ctx, {.capacity = 100});
+    const std::vector<float> logits = ctx.download(model(ctx, small_prompt(), state, Outputs::all));
+    if (exact_logits.empty()) exact_logits = logits;
+    CHECK(max_difference(logits, exact_logits) <= 0.05 * std::ranges::max(exact_logits));
+    const bool fast = precision == Precision::fast && on;
+    CHECK((emulator::launches_of("tensor_attention_kernel") > 0) == fast);
+    CHECK((emulator::launches_of("tensor_product_kernel") > 0) == fast);
+    CHECK((emulator::launches_of("float_attention_kernel") > 0) == !fast);
+    CHECK((emulator::launches_of("integer_product_kernel") > 0) == !fast);
   }
+}
+
+TEST_CASE("a device with less shared memory takes smaller blocks") {
+  const emulator::Session session({.shared_bytes_limit = 99 << 10});
+  for (const Index rows : {8, 64}) {
+    const auto script = [&](auto& rig) {
+      return run_product(rig, {rows, 1280, 70}, RandomCodes(rig.dice, {70, 1280, 4, 32, true, false}).weights());
+    };
+    CHECK(departure(1, script, Precision::fast) <= kFastTolerance);
+  }
+}
+
+TEST_CASE("three products are one launch") {
   Rig<Cuda> rig({}, 0);
   const Cuda::Matrix weights(RandomCodes(rig.dice, {8, 128, 4, 128}).weights(), rig.threads);
   const Tensor<Cuda> x = rig.ctx.upload(rig.dice.values(128), 128);

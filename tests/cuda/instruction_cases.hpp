@@ -105,7 +105,7 @@ __global__ void copy_kernel(float* to, const float* from, int shared_bytes) {
   await_earlier_kernels();
   Quad* tile = reinterpret_cast<Quad*>(ptx::dynamic_shared() + shared_bytes) - 2 * kWarp;
   for (int at = thread_index(); at < 2 * kWarp; at += kWarp) {
-    ptx::prefetch(from + 4 * at);
+    ptx::prefetch(from + 4 * at, 16);
     ptx::start_copy(tile + at, from + 4 * at, at < kWarp || at % 2 == 0);
     ptx::commit_copies();
   }

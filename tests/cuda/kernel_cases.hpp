@@ -56,10 +56,10 @@ TEST_CASE("products of one format and different heights share a launch") {
 }
 
 TEST_CASE("inputs and weights that cuBLAS takes in several slabs") {
-  const Index in = 4096 * Context<Cuda>().backend().multiprocessors();
+  const Index in = 8192 * Context<Cuda>().backend().multiprocessors();
   const Index tall = 129;  // A slab has at least 128 rows.
   for (const bool tall_input : {false, true}) {
-    const Index rows = tall_input ? tall : 17;
+    const Index rows = tall_input ? tall : 65;
     const Index out = tall_input ? 1 : tall;
     Context<Cuda> ctx;
     ThreadPool threads(2);

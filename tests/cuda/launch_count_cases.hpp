@@ -6,6 +6,8 @@
 #include <emulator/controls.hpp>
 
 #include <lamina/core/replayed_step.hpp>
+#include <lamina/layers/auto_linear.hpp>
+#include <lamina/models/chatglm.hpp>
 #include <lamina/models/maya3.hpp>
 #include <lamina/models/moshi.hpp>
 
@@ -37,6 +39,35 @@ inline void check_steady_steps(std::size_t graphs, auto step) {
     step();
     check_only_graphs(before, emulator::counters(), graphs);
   }
+}
+
+/// The kernels and cuBLAS calls that a second layer adds to a token, with a cache of the default capacity.
+inline std::size_t launches_per_layer(DecoderConfig config, const RandomFormat& format) {
+  const emulator::Session session(only_counting());
+  const auto launches = [&](std::size_t layers) {
+    config.vocab_size = 256;
+    config.blocks.resize(layers);
+    const auto model = load<CausalLm<Cuda, AutoLinear<Cuda>>>(random_weights(format), config);
+    Context<Cuda> ctx;
+    State<Cuda> state = model.make_state(ctx);
+    Generator generator(ctx, model, state);
+    generator.start(std::vector{1});
+    const emulator::Counters before = emulator::counters();
+    generator.next();
+    const emulator::Counters after = emulator::counters();
+    CHECK(after.launches == before.launches);
+    return after.graph_kernels - before.graph_kernels + after.gemms - before.gemms;
+  };
+  const std::size_t two = launches(2);
+  const std::size_t one = launches(1);
+  REQUIRE(two > one);
+  return two - one;
+}
+
+TEST_CASE("a token of GLM-4 or Qwen3 takes at most eight kernels a layer" * needs_graphs()) {
+  const RandomFormat gptq{0, DType::f16, GptqConfig{}};
+  CHECK(launches_per_layer(ChatGlmConfig::from(ConfigFile::parse(cli::kGlm4Preset)), gptq) <= 8);
+  CHECK(launches_per_layer(Qwen3Config::from(ConfigFile::parse(cli::kQwen3Preset)), {}) <= 8);
 }
 
 TEST_CASE("a frame of Moshi is three graphs, and one of its codec one each way" * needs_graphs()) {

@@ -42,6 +42,10 @@ TEST_CASE("the default step is widened to 2048 rows, within the capacity and the
   CHECK(step_rows(0, {.step_rows = 8}) == 8);
   CHECK(step_rows(16, {.step_rows = 3000}) == 3000);
   CHECK(step_rows(0, {.widen_steps = false}) == 256);
+  struct Derived : Cuda {
+    using Cuda::Cuda;
+  };
+  CHECK(State<Derived>(Context<Derived>(), {{1, 8}}).step_rows() == 256);
 }
 
 TEST_CASE("a replayed step takes effect once a call, and owns its temporaries") {
@@ -249,7 +253,9 @@ TEST_CASE("replayed frames of Maya3 equal plain ones, across a forced frame and 
     for (TokenId frame = 0; frame < 5; ++frame) {
       if (frame % 3 == 0) stream.start(std::vector<TokenId>{1 + frame, 63});
       if (frame == 2) {
+        const std::span<const TokenId> drawn = stream.complete(frame);
         keep(ctx.download(stream.force(std::vector<TokenId>(stream.codebooks(), 7))));
+        CHECK(drawn[0] == frame);
       } else {
         keep(stream.complete(frame));
       }

@@ -72,7 +72,7 @@ __global__ void use_tensor_cores(Slip slip, const int* global) {
   const int* row = tile + 4 * threadIdx.x + (odd_one && slip == Slip::misaligned_row ? 1 : 0);
   unsigned a[4];
   ptx::load_matrices(a, odd_one && slip == Slip::global_row ? global : row);
-  ptx::prefetch(global + (slip == Slip::stray_prefetch ? 4 : 3));
+  ptx::prefetch(global, slip == Slip::stray_prefetch ? 32 : 16);
   float c[4] = {};
   if (odd_one && slip == Slip::absent_lane) return;
   if (odd_one && slip == Slip::mixed_types) return ptx::multiply_add<detail::BFloat>(c, a, 0, 0);

@@ -16,6 +16,7 @@ struct AttentionScript {
   Index reach = 0;  ///< Of a distance bias; 0 for none.
   bool gated = false;
   std::optional<RopePairs> rope;
+  float cap = 0.0F;
 };
 
 /// The outputs of every step. With Sight::memory the first step only writes, and the others only attend.
@@ -49,7 +50,8 @@ std::vector<float> run_attention(Rig<B>& rig, const AttentionScript& script) {
     if (writes && script.rope)
       rig.ctx(op::RopeCacheWrite{{dim, *script.rope}}, batch.layer(1), queries, keys, values, frequencies);
     if (writes && !script.rope) rig.ctx(op::CacheWrite{}, batch.layer(1), keys, values);
-    rig.ctx(op::Attend{1.0F / std::sqrt(static_cast<float>(dim)), script.sight}, y, queries, batch.layer(1), bias);
+    rig.ctx(op::Attend{1.0F / std::sqrt(static_cast<float>(dim)), script.sight, script.cap}, y, queries, batch.layer(1),
+            bias);
     if (writes) batch.advance();
     const std::vector<float> result = rig.ctx.download(y);
     outputs.insert(outputs.end(), result.begin(), result.end());

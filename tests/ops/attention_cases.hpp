@@ -26,6 +26,23 @@ TEST_CASE("attention has known values") {
   CHECK(max_difference(ctx.download(y), std::vector<float>{4, 7, 14}) < 1e-5);
 }
 
+TEST_CASE("a cap bends the scaled products, and not the bias") {
+  Context<Tested> ctx({Precision::exact});
+  State<Tested> state(ctx, {{1, 1, 0}}, {.capacity = 2});
+  const Batch<Tested> batch(ctx, state, 2);
+  const auto column = [&](const std::vector<float>& values) { return ctx.upload(values, 1); };
+  ctx(op::CacheWrite{}, batch.layer(0), column({0, 100}), column({0, 7}));
+  const Tensor<Tested> y = ctx.tensor(2, 1);
+  const Tensor<Tested> table = ctx.upload(std::vector{0.0F, std::log(2.0F), 0.0F}, 3);
+  const auto attend = [&](float cap) {
+    ctx(op::Attend{.cap = cap}, y, column({1, 1}), batch.layer(0), DistanceBias<Tested>{table});
+  };
+  attend(std::log(3.0F));
+  CHECK(max_difference(ctx.download(y), std::vector<float>{0, 6}) < 1e-5);
+  check_error<InputError>([&] { attend(-1.0F); }, {"cap", "-1"});
+  check_attention(1, {.heads = 2, .shape = {1, 16, 20}, .steps = {{40}, {1}}, .reach = 3, .cap = 1.5F});
+}
+
 TEST_CASE("an F16 cache clamps, and huge scores stay finite") {
   Context<Tested> ctx({Precision::fast});
   State<Tested> state(ctx, {{1, 1, 0}}, {.capacity = 2});

@@ -43,6 +43,11 @@ class Context;
 
 namespace detail {
 
+/// Whether each operation and each step has a high fixed cost, so that fusing, recording and longer steps pay. A
+/// backend says so for its exact type: one that wraps it or derives from it may replace or count the plain operations.
+template <class B>
+inline constexpr bool kHighFixedCost = false;
+
 /// Converts arguments to the types of the operation's signature, so that a backend writes one plain overload.
 template <class B, class Op, class Signature = typename Op::template Signature<B>>
 struct Dispatch;

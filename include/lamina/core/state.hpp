@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <concepts>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -19,7 +18,7 @@ struct StateOptions {
 
   Index capacity = 4096;  ///< The most positions.
   Index step_rows = 256;  ///< The most rows that the stream may have in one step; models cut prompts to it.
-  /// On a device, where a step has a high fixed cost, the default of 256 rows becomes up to 2048. Any other step_rows
+  /// On Cuda, where a step has a high fixed cost, the default of 256 rows becomes up to 2048. Any other step_rows
   /// is taken as it is, and so is 256 if this is false.
   bool widen_steps = true;
 };
@@ -96,8 +95,8 @@ class State {
   /// size.
   static Index chosen_step_rows(const std::vector<CacheShape>& layers, const StateOptions& options) {
     constexpr Index usual = StateOptions{}.step_rows;
-    constexpr bool on_host = std::same_as<typename B::Memory, HostMemory>;
-    if (on_host || !options.widen_steps || options.step_rows != usual) return checked("step_rows", options.step_rows);
+    if (!detail::kHighFixedCost<B> || !options.widen_steps || options.step_rows != usual)
+      return checked("step_rows", options.step_rows);
     Index rows = std::min<Index>(2048, options.capacity);
     for (const CacheShape& layer : layers) rows = layer.window > 0 ? std::min(rows, layer.window) : rows;
     return std::max(rows, usual);

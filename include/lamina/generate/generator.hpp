@@ -60,7 +60,8 @@ class Generator {
     const auto uniform = recorder_.add(std::array{sampler_.draw()});
     recorder_.run(ctx_, detail::Record::at_once, [&] {
       const Batch<B> batch = recorder_.batch(ctx_, table);
-      sampler_.choose(ctx_, token_, model_(ctx_, View<B, TokenId>(token_), batch, Outputs::last), recorder_[uniform]);
+      sampler_.choose_with(ctx_, token_, model_(ctx_, View<B, TokenId>(token_), batch, Outputs::last),
+                           recorder_[uniform]);
     });
     recorder_.advance(table);
     return chosen();

@@ -60,11 +60,11 @@ class Sampler {
 
   /// `id` is [1, 1]; `logits` is one row, and is changed by the penalty.
   void choose(Context<B>& ctx, MutableView<B, TokenId> id, MutableView<B> logits) const {
-    choose(ctx, id, logits, uniform_);
+    choose_with(ctx, id, logits, uniform_);
   }
 
   /// The same without prepare(): `uniform` is [1, 1], and holds what draw() gave.
-  void choose(Context<B>& ctx, MutableView<B, TokenId> id, MutableView<B> logits, View<B> uniform) const {
+  void choose_with(Context<B>& ctx, MutableView<B, TokenId> id, MutableView<B> logits, View<B> uniform) const {
     if (!marks_.empty()) ctx(op::Penalize{options_.repetition_penalty}, logits, marks_);
     if (options_.temperature > 0.0F) {
       ctx(op::Sample{options_.temperature, options_.top_k, options_.top_p, options_.min_p}, id, logits, uniform);

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -60,19 +62,26 @@ class Attention {
 
   /// x holds the rows of the step that `cache` comes from.
   Tensor<B> operator()(Context<B>& ctx, View<B> x, const CacheView<B>& cache, const DistanceBias<B>& bias = {}) const {
-    if (cache.shape != shape_) throw InputError(name_, ": the state was made for another model");
+    check(cache);
     return ctx.observe(name_, [&] {
       if (inputs_.size() == 3) {
         const auto [queries, keys, values] = project(ctx, x, inputs_[0], inputs_[1], inputs_[2]);
-        return attend(ctx, queries, keys, values, cache, bias);
+        return output_(ctx, mix(ctx, {queries, keys, values}, cache, bias));
       }
-      const Tensor<B> all = inputs_[0](ctx, x);
-      return attend(ctx, all.slice_cols(0, query_width_), all.slice_cols(query_width_, key_width()),
-                    all.slice_cols(query_width_ + key_width(), key_width()), cache, bias);
+      return output_(ctx, mix(ctx, split(inputs_[0](ctx, x)), cache, bias));
     });
   }
 
  private:
+  friend struct detail::Fusion<Attention>;
+
+  /// The queries, the keys and the values.
+  using Projected = std::array<MutableView<B>, 3>;
+
+  void check(const CacheView<B>& cache) const {
+    if (cache.shape != shape_) throw InputError(name_, ": the state was made for another model");
+  }
+
   static CacheShape checked_shape(const Scope<B>& at, const AttentionOptions& o) {
     const CacheShape shape = o.cache_shape();
     detail::check_positive(at.prefix(), {o.width, o.heads, shape.heads, shape.head_dim});
@@ -95,8 +104,28 @@ class Attention {
     return inputs;
   }
 
-  Tensor<B> attend(Context<B>& ctx, MutableView<B> queries, MutableView<B> keys, View<B> values,
-                   const CacheView<B>& cache, const DistanceBias<B>& bias) const {
+  Projected split(MutableView<B> all) const {
+    return {all.slice_cols(0, query_width_), all.slice_cols(query_width_, key_width()),
+            all.slice_cols(query_width_ + key_width(), key_width())};
+  }
+
+  Tensor<B> mix(Context<B>& ctx, const Projected& parts, const CacheView<B>& cache, const DistanceBias<B>& bias) const {
+    MutableView<B> queries = parts[0];
+    MutableView<B> keys = parts[1];
+    const View<B> values = parts[2];
+    const auto attend = [&] {
+      Tensor<B> mixed = ctx.tensor(queries.rows(), query_width_);
+      ctx(attend_, mixed, queries, cache, bias);
+      return mixed;
+    };
+    if constexpr (detail::FusingBackend<B> && std::same_as<Positions, Rope<B>>) {
+      using Norm = detail::Fusion<RMSNorm<B>>;
+      if (query_norm_ && !ctx.observed()) {
+        detail::Fusion<Positions>::store(ctx, positions_, cache, queries, keys, values, Norm::describe(*query_norm_),
+                                         Norm::describe(*key_norm_));
+        return attend();
+      }
+    }
     Tensor<B> normed_queries;
     Tensor<B> normed_keys;
     if (query_norm_) {
@@ -104,9 +133,7 @@ class Attention {
       keys = normed_keys = (*key_norm_)(ctx, keys);
     }
     positions_.store(ctx, cache, queries, keys, values);
-    const Tensor<B> mixed = ctx.tensor(queries.rows(), query_width_);
-    ctx(attend_, mixed, queries, cache, bias);
-    return output_(ctx, mixed);
+    return attend();
   }
 
   std::string name_;
@@ -118,6 +145,32 @@ class Attention {
   op::Attend attend_;
   std::optional<RMSNorm<B>> query_norm_;
   std::optional<RMSNorm<B>> key_norm_;
+};
+
+template <class B, detail::MappedProjection<B> P, class Positions>
+struct detail::Fusion<Attention<B, P, Positions>> {
+  static constexpr bool kAdds = true;
+
+  static bool add(Context<B>& ctx, const Attention<B, P, Positions>& self, MutableView<B> x, const InputNorm<B>& norm,
+                  const CacheView<B>& cache, const DistanceBias<B>& bias = {}) {
+    self.check(cache);
+    const std::size_t count = self.inputs_.size();
+    std::array<Tensor<B>, 3> outputs;
+    std::array<Product<B>, 3> products;
+    for (std::size_t at = 0; at < count; ++at) {
+      const AffineMap<B> input = Fusion<P>::map(ctx, self.inputs_[at]);
+      if (!input) return false;
+      outputs[at] = ctx.tensor(x.rows(), input.matrix->rows());
+      products[at] = {outputs[at], input.matrix, input.bias};
+    }
+    const auto parts =
+        count == 1 ? self.split(outputs[0]) : std::array{outputs[0].view(), outputs[1].view(), outputs[2].view()};
+    const AffineMap<B> output = Fusion<P>::map(ctx, self.output_);
+    if (!output) return false;
+    ctx(NormedProducts{}, std::span(products).first(count), x, norm);
+    ctx(op::MatMul{.accumulate = true}, x, self.mix(ctx, parts, cache, bias), *output.matrix, output.bias);
+    return true;
+  }
 };
 
 }  // namespace lamina

@@ -117,10 +117,12 @@ class Convolution {
 
   /// x holds the next rows of each stream, any number of them; the result, the output_rows() of each. The caller
   /// advances the states, once the rest of its step has succeeded too.
-  Tensor<B> stage(Context<B>& ctx, View<B> x, Segments segments) const { return stage(ctx, x, segments, nullptr); }
+  Tensor<B> stage(Context<B>& ctx, View<B> x, Segments segments) const {
+    return stage_after(ctx, x, segments, nullptr);
+  }
 
   /// For lamina's own layers: the same on prelude(x). The padding must be zeros.
-  Tensor<B> stage(Context<B>& ctx, View<B> x, Segments segments, ConvPrelude<B> prelude) const {
+  Tensor<B> stage_after(Context<B>& ctx, View<B> x, Segments segments, ConvPrelude<B> prelude) const {
     check(x, segments);
     const HostTensor<ConvSignal<B>> signals = ctx.template host_tensor<ConvSignal<B>>(1, std::ssize(segments));
     Index outputs = 0;

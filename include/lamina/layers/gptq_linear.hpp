@@ -35,4 +35,7 @@ class GPTQLinear : public Linear<B> {
   }
 };
 
+template <class B>
+struct detail::Fusion<GPTQLinear<B>> : Fusion<Linear<B>> {};
+
 }  // namespace lamina

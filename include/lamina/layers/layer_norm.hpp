@@ -26,10 +26,19 @@ class CentredNorm {
   }
 
  private:
+  friend struct Fusion<CentredNorm>;
+
   std::string name_;
   Parameter<B> weight_;
   Parameter<B> bias_;
   Op op_;
+};
+
+template <class B>
+struct Fusion<CentredNorm<B, op::LayerNorm>> {
+  static InputNorm<B> describe(const CentredNorm<B, op::LayerNorm>& norm) {
+    return {norm.weight_, norm.bias_, norm.op_.eps, true};
+  }
 };
 
 }  // namespace detail

@@ -46,4 +46,11 @@ class Linear {
   Parameter<B> bias_;
 };
 
+template <class B>
+struct detail::Fusion<Linear<B>> {
+  static AffineMap<B> map(const Context<B>& /*ctx*/, const Linear<B>& linear) {
+    return {&linear.matrix(), linear.bias()};
+  }
+};
+
 }  // namespace lamina

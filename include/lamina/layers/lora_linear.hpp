@@ -38,6 +38,7 @@ class LoRALinear {
   }
 
  private:
+  friend struct detail::Fusion<LoRALinear>;
   using Stored = std::optional<detail::LoraWeights>;
 
   LoRALinear(const Scope<B>& at, const LinearOptions& options, const Stored& pair)
@@ -103,6 +104,18 @@ class LoRALinear {
   std::string module_;
   Base base_;
   std::optional<LoraPair<B>> resident_;
+};
+
+template <class B, detail::MappedProjection<B> Base>
+struct detail::Fusion<LoRALinear<B, Base>> {
+  static AffineMap<B> map(const Context<B>& ctx, const LoRALinear<B, Base>& lora) {
+    const auto adapted = [&](const auto& segment) {
+      return segment.state->adapter_scale() != 0.0F && lora.pair_of(segment.state->adapter().get()) != nullptr;
+    };
+    const bool more =
+        ctx.batch() == nullptr ? lora.resident_.has_value() : std::ranges::any_of(ctx.batch()->segments(), adapted);
+    return more ? AffineMap<B>() : Fusion<Base>::map(ctx, lora.base_);
+  }
 };
 
 }  // namespace lamina

@@ -41,6 +41,8 @@ class Mlp {
   }
 
  private:
+  friend struct detail::Fusion<Mlp>;
+
   std::string name_;
   P up_;
   P down_;
@@ -72,6 +74,8 @@ class GatedMlp {
   }
 
  private:
+  friend struct detail::Fusion<GatedMlp>;
+
   Tensor<B> combine(Context<B>& ctx, MutableView<B> gate, View<B> up) const {
     ctx(open_, gate, gate, up);
     return down_(ctx, gate);
@@ -84,4 +88,37 @@ class GatedMlp {
   op::Gate open_;
 };
 
+namespace detail {
+
+template <Backend B, class P>
+bool add_feed_forward(Context<B>& ctx, AddFeedForward op, MutableView<B> x, const InputNorm<B>& norm, const P* gate,
+                      const P& up, const P& down) {
+  const AffineMap<B> gate_map = gate != nullptr ? Fusion<P>::map(ctx, *gate) : AffineMap<B>();
+  const AffineMap<B> up_map = Fusion<P>::map(ctx, up);
+  const AffineMap<B> down_map = Fusion<P>::map(ctx, down);
+  if ((gate != nullptr && !gate_map) || !up_map || !down_map) return false;
+  ctx(op, x, norm, gate_map, up_map, down_map);
+  return true;
+}
+
+template <class B, MappedProjection<B> P>
+struct Fusion<Mlp<B, P>> {
+  static constexpr bool kAdds = true;
+
+  static bool add(Context<B>& ctx, const Mlp<B, P>& mlp, MutableView<B> x, const InputNorm<B>& norm) {
+    return add_feed_forward<B, P>(ctx, {mlp.activate_.function}, x, norm, nullptr, mlp.up_, mlp.down_);
+  }
+};
+
+template <class B, MappedProjection<B> P>
+struct Fusion<GatedMlp<B, P>> {
+  static constexpr bool kAdds = true;
+
+  static bool add(Context<B>& ctx, const GatedMlp<B, P>& mlp, MutableView<B> x, const InputNorm<B>& norm) {
+    const P* gate = mlp.gate_ ? &*mlp.gate_ : nullptr;
+    return add_feed_forward(ctx, {mlp.open_.function, true}, x, norm, gate, mlp.up_, mlp.down_);
+  }
+};
+
+}  // namespace detail
 }  // namespace lamina

@@ -6,6 +6,7 @@
 
 #include <lamina/checkpoint/scope.hpp>
 #include <lamina/core/context.hpp>
+#include <lamina/layers/detail/fusion.hpp>
 
 namespace lamina {
 

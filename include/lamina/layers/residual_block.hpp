@@ -62,6 +62,8 @@ class ResidualBlock {
       if (post_norm_) {
         const Tensor<B> middle = add_and_normalize(ctx, attention_norm_, x, attend(x));
         ctx(op::Copy{}, x, add_and_normalize(ctx, mlp_norm_, middle, feed(middle)));
+      } else if (add_fused(ctx, x, attention_, attention_norm_, attention_scale_, cache, extra...)) {
+        if (!add_fused(ctx, x, mlp_, mlp_norm_, mlp_scale_)) ctx(op::Add{}, x, feed(mlp_norm_(ctx, x)));
       } else {
         const Tensor<B> normed = add_and_normalize(ctx, mlp_norm_, x, attend(attention_norm_(ctx, x)));
         ctx(op::Add{}, x, feed(normed));
@@ -75,6 +77,18 @@ class ResidualBlock {
 
   static Tensor<B> scaled(Context<B>& ctx, Tensor<B> branch, const Scale& scale) {
     return scale ? (*scale)(ctx, branch) : std::move(branch);
+  }
+
+  /// x += branch(norm(x)) in fewer operations, if the backend and the parts allow it. An observer must see each part.
+  template <class Branch>
+  static bool add_fused(Context<B>& ctx, MutableView<B> x, const Branch& branch, const Norm& norm, const Scale& scale,
+                        const auto&... extra) {
+    if constexpr (detail::FusingBackend<B> && detail::DescribedNorm<Norm> && detail::AddingBranch<Branch>) {
+      return !scale && !ctx.observed() &&
+             detail::Fusion<Branch>::add(ctx, branch, x, detail::Fusion<Norm>::describe(norm), extra...);
+    } else {
+      return false;
+    }
   }
 
   static Tensor<B> add_and_normalize(Context<B>& ctx, const Norm& norm, MutableView<B> x, View<B> update) {

@@ -25,6 +25,8 @@ class RMSNorm {
   }
 
  private:
+  friend struct detail::Fusion<RMSNorm>;
+
   Tensor<B> produce(Context<B>& ctx, View<B> x, auto fill) const {
     return ctx.observe(name_, [&] {
       Tensor<B> y = ctx.tensor(x.rows(), x.cols());
@@ -36,6 +38,11 @@ class RMSNorm {
   std::string name_;
   Parameter<B> weight_;
   float eps_;
+};
+
+template <class B>
+struct detail::Fusion<RMSNorm<B>> {
+  static InputNorm<B> describe(const RMSNorm<B>& norm) { return {norm.weight_, {}, norm.eps_}; }
 };
 
 }  // namespace lamina

@@ -57,6 +57,8 @@ class Rope {
   }
 
  private:
+  friend struct detail::Fusion<Rope>;
+
   /// Rounded to float32 at the same points as in transformers, since far positions magnify the last bit.
   static std::vector<float> frequencies(Index rotated, const RopeOptions& options) {
     const RopeScaling& scaling = options.scaling;
@@ -73,6 +75,16 @@ class Rope {
 
   op::Rope op_;
   Parameter<B> frequencies_;
+};
+
+template <class B>
+struct detail::Fusion<Rope<B>> {
+  /// Rope::store, after an RMSNorm on each head.
+  static void store(Context<B>& ctx, const Rope<B>& rope, const CacheView<B>& cache, MutableView<B> queries,
+                    MutableView<B> keys, View<B> values, const InputNorm<B>& of_queries, const InputNorm<B>& of_keys) {
+    ctx(NormedRopeCacheWrite{rope.op_, of_queries.eps}, cache, queries, keys, values, rope.frequencies_,
+        of_queries.weight, of_keys.weight);
+  }
 };
 
 /// For models whose positions are in their input or in a bias, or that have none.

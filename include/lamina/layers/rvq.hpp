@@ -48,7 +48,7 @@ class Codebook {
   /// The nearest entry has the largest x . e - |e|^2 / 2.
   void find_nearest(Context<B>& ctx, MutableView<B, TokenId> ids, View<B> x) const {
     const Tensor<B> scores = ctx.tensor(x.rows(), entries_.rows());
-    ctx(op::MatMul{}, scores, x, entries_, offsets_);
+    ctx(op::MatMul{.keep_float32 = true}, scores, x, entries_, offsets_);
     ctx(op::ArgMax{}, ids, scores);
   }
 
@@ -110,9 +110,7 @@ class Rvq {
     detail::check_codebooks(codes.cols(), codebooks());
     return ctx.observe(name_, [&] {
       Tensor<B> sum = ctx.tensor(codes.rows(), options_.entry_width);
-      for (Index level = 0; level < codes.cols(); ++level) {
-        ctx(op::GatherRows{.accumulate = level > 0}, sum, codebooks_[level].entries(), codes.slice_cols(level, 1));
-      }
+      detail::sum_rows(ctx, {}, sum, [&](Index level) { return detail::Lookup{&codebooks_[level].entries()}; }, codes);
       return output_ ? (*output_)(ctx, sum) : std::move(sum);
     });
   }

@@ -59,7 +59,7 @@ class SeanetBlock {
   }
 
   Tensor<B> stage(Context<B>& ctx, View<B> x, std::span<const Segment<ConvState<B>>> segments) const {
-    return around(ctx, x, [&] { return conv_.stage(ctx, x, segments, detail::apply_elu<B>); });
+    return around(ctx, x, [&] { return conv_.stage_after(ctx, x, segments, detail::apply_elu<B>); });
   }
 
  private:
@@ -165,7 +165,7 @@ class Seanet {
           if constexpr (std::same_as<Layer, SeanetBlock<B>>) {
             return layer.stage(ctx, x, parts.span());
           } else {
-            return layer.stage(ctx, x, parts.span(), at > 0 ? &detail::apply_elu<B> : nullptr);
+            return layer.stage_after(ctx, x, parts.span(), at > 0 ? &detail::apply_elu<B> : nullptr);
           }
         };
         x = y = std::visit(stage_layer, layers_[at]);

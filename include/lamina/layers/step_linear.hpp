@@ -34,14 +34,11 @@ class StepLinear {
   Tensor<B> operator()(Context<B>& ctx, View<B> x) const {
     if (ctx.batch() == nullptr) throw InputError(name_, ": a per-step linear needs a batch, or a step");
     detail::check_shape("a per-step linear's input", x, ctx.batch()->rows(), x.cols());
-    const auto segments = ctx.batch()->segments();
-    const Index step = segments.front().state->position();
-    const auto at_step = [&](const auto& segment) { return segment.rows == 1 && segment.state->position() == step; };
-    if (std::ranges::all_of(segments, at_step)) return (*this)(ctx, x, step);
+    if (const std::optional<Index> step = shared_step(*ctx.batch())) return (*this)(ctx, x, *step);
     return ctx.observe(name_, [&] {
       Tensor<B> y = ctx.tensor(x.rows(), matrices_[0].rows());
       Index row = 0;
-      for (const auto& [state, rows] : segments) {
+      for (const auto& [state, rows] : ctx.batch()->segments()) {
         for (Index at = 0; at < rows; ++at, ++row) {
           ctx(op::MatMul{}, y.slice_rows(row, 1), x.slice_rows(row, 1), matrix(state->position() + at), View<B>());
         }
@@ -60,6 +57,15 @@ class StepLinear {
   }
 
  private:
+  friend struct detail::Fusion<StepLinear>;
+
+  /// The position of all the rows of a step, if they have the same.
+  static std::optional<Index> shared_step(const Batch<B>& batch) {
+    const Index step = batch.segments().front().state->position();
+    const auto at_step = [&](const auto& segment) { return segment.rows == 1 && segment.state->position() == step; };
+    return std::ranges::all_of(batch.segments(), at_step) ? std::optional(step) : std::nullopt;
+  }
+
   const typename B::Matrix& matrix(Index step) const {
     if (step < 0 || step >= std::ssize(matrices_)) {
       throw InputError(name_, ": there is no matrix for step ", step, "; expected 0 to ", matrices_.size() - 1);
@@ -69,6 +75,14 @@ class StepLinear {
 
   std::string name_;
   std::vector<typename B::Matrix> matrices_;
+};
+
+template <class B>
+struct detail::Fusion<StepLinear<B>> {
+  static AffineMap<B> map(const Context<B>& ctx, const StepLinear<B>& linear) {
+    const auto step = ctx.batch() != nullptr ? linear.shared_step(*ctx.batch()) : std::nullopt;
+    return {step ? &linear.matrix(*step) : nullptr};
+  }
 };
 
 }  // namespace lamina

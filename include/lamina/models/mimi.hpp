@@ -198,7 +198,7 @@ class Mimi {
     recorder.assume(Index{state.swapped_});
     const bool started = state.frames() > 0;
     const Segment<Stream> only{&state, 1};
-    recorder.run(ctx, started ? detail::Record::on_repeat : detail::Record::never,
+    recorder.run(ctx, started && detail::kHighFixedCost<B> ? detail::Record::on_repeat : detail::Record::never,
                  [&] { stage(std::span(&only, 1), recorder.batch(ctx, table)); });
     if (started) state.restage_convolutions();
     recorder.advance(table);

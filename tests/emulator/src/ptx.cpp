@@ -1,5 +1,6 @@
 // Stand-ins for the instructions that the backend writes as PTX.
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 
@@ -154,7 +155,17 @@ unsigned subtract_bfloats(unsigned a, unsigned b) {
 
 std::byte* dynamic_shared() { return dynamic_shared_memory(); }
 
-void prefetch(const void* global) { check_global(global, 1, "a prefetch"); }
+void prefetch(const void* global, unsigned bytes) {
+  if (bytes % 16 != 0) fail_thread(cudaErrorMisalignedAddress, "a prefetch's size is not a multiple of 16");
+  check_aligned(global, "a prefetch");
+  check_global(global, 16, "a prefetch");
+  check_global(static_cast<const char*>(global) + bytes - 16, 16, "a prefetch");
+}
+
+float power_of_two(float x) {
+  const float power = std::exp2(x);
+  return std::fpclassify(power) == FP_SUBNORMAL ? 0.0F : power;
+}
 
 void release_later_kernels() {}
 

@@ -109,6 +109,9 @@ class AttentionTask {
       std::fill(scores + end, scores + (tiles.end - span), value);
     };
     if (begin == end) return fill_unseen(0.0F);
+    if (const float cap = job_.op.cap; cap != 0.0F) {
+      for (Index key = begin; key < end; ++key) scores[key] = cap * std::tanh(scores[key] / cap);
+    }
     if (!job_.bias.table.empty()) add_bias(line, scores, span, tiles);
     fill_unseen(-kInfinity);
     const Index first = begin / kLanes * kLanes;

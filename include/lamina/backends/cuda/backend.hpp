@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include <lamina/backends/cuda/matrix.hpp>
-#include <lamina/backends/cuda/queue.hpp>
+#include <lamina/backends/cuda/detail/matrix.hpp>
+#include <lamina/backends/cuda/detail/queue.hpp>
 
 namespace lamina {
 
@@ -32,5 +32,8 @@ class Cuda : public detail::gpu::Queue {
     return milliseconds / 1e3;
   }
 };
+
+template <>
+inline constexpr bool detail::kHighFixedCost<Cuda> = true;
 
 }  // namespace lamina

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <lamina/backends/cuda/backend.hpp>
+#include <lamina/core/detail/fused_ops.hpp>
 
 // The keys and the values of a cache are each [heads, slots, padded_dim], with zeros in the padding.
 namespace lamina {
@@ -21,10 +22,12 @@ struct PlaceJob {
   int cache_heads = 0;
   Index layer = 0;
 
-  constexpr int padded_dim() const { return static_cast<int>(round_up(dim, CacheShape::kTile)); }
+  const float* query_weight = nullptr;  ///< If these are given, each head of the queries and the keys is normed first.
+  const float* key_weight = nullptr;
+  float eps = 0.0F;
 
-  /// Pairs of channels in a row.
-  constexpr int pairs() const { return (query_heads + 2 * cache_heads) * padded_dim() / 2; }
+  constexpr int padded_dim() const { return static_cast<int>(round_up(dim, CacheShape::kTile)); }
+  constexpr int heads() const { return query_heads + 2 * cache_heads; }
 };
 
 __device__ __forceinline__ SegmentEntry segment_of(const PlaceJob& job, Index row) {
@@ -38,82 +41,140 @@ __device__ __forceinline__ SegmentEntry segment_of(const PlaceJob& job, Index ro
   return job.segments[low];
 }
 
-/// A thread for each pair of channels of each head: queries first, then keys, then values.
+/// For a whole warp.
+__device__ __forceinline__ float sum_of_squares(const float* values, int count) {
+  float squares = 0.0F;
+  for (int at = lane_index(); at < count; at += kWarp) squares += values[at] * values[at];
+  return join_lanes(squares, Sum{});
+}
+
+/// A warp for each head of each row: queries first, then keys, then values. A lane has two pairs of channels at a time.
 template <class T>
 __global__ void __launch_bounds__(256) place_kernel(PlaceJob job) {
+  ptx::release_later_kernels();
   const Index row = blockIdx.x;
   const SegmentEntry segment = segment_of(job, row);
   const Index position = segment.position + row - segment.first_row;
   const CacheLayer layer = job.cache_heads != 0 ? segment.layers[job.layer] : CacheLayer{nullptr, nullptr, 1};
-  const Index slot = position % layer.slots;
-  await_earlier_kernels();
-
-  const int item = static_cast<int>(blockIdx.y) * thread_count() + thread_index();
-  if (item >= job.pairs()) return;
-  const int pair = item % (job.padded_dim() / 2);
-  int head = item / (job.padded_dim() / 2);
+  int head = static_cast<int>(blockIdx.y) * warp_count() + warp_index();
+  if (head >= job.heads()) return;
   const bool query = head < job.query_heads;
   const bool value = head >= job.query_heads + job.cache_heads;
   head -= query ? 0 : job.query_heads + (value ? job.cache_heads : 0);
-  const bool turned = !value && pair < job.turned_pairs;
-  if (query && !turned) return;
-
-  const int first = turned && job.halves ? pair : 2 * pair;
-  const int second = first + (turned && job.halves ? job.turned_pairs : 1);
   const float* from = (query ? job.queries[row] : value ? job.values[row] : job.keys[row]) + head * job.dim;
-  float a = first < job.dim ? from[first] : 0.0F;
-  float b = second < job.dim ? from[second] : 0.0F;
-  if (turned) {
-    float sine = 0.0F;
-    float cosine = 0.0F;
-    sincosf(static_cast<float>(position) * job.frequencies[pair], &sine, &cosine);
-    const float new_a = a * cosine - b * sine;
-    b = b * cosine + a * sine;
-    a = new_a;
+  const float* weight = value ? nullptr : query ? job.query_weight : job.key_weight;
+  const Index start = (head * layer.slots + position % layer.slots) * job.padded_dim();
+  const int turned_pairs = value ? 0 : job.turned_pairs;
+  if (row == 0 && head == 0 && lane_index() == 0) {
+    prefetch(job.frequencies, turned_pairs);
+    prefetch(weight, job.dim);
   }
-  if (query) {
-    job.queries[row][head * job.dim + first] = a;
-    job.queries[row][head * job.dim + second] = b;
-  } else {
-    T* to = static_cast<T*>(value ? layer.values : layer.keys) + (head * layer.slots + slot) * job.padded_dim();
-    to[first] = narrow<T>(a);
-    to[second] = narrow<T>(b);
+  ptx::wait_for_earlier_kernels();
+
+  const int pairs = query && weight == nullptr ? turned_pairs : job.padded_dim() / 2;
+  const auto channel_of = [&](int pair, int which) {
+    return pair < turned_pairs && job.halves ? pair + which * turned_pairs : 2 * pair + which;
+  };
+  float factor = 1.0F;
+  for (int first = 0; first < pairs; first += 2 * kWarp) {
+    // Every load is made, of some value that exists, so that no branch keeps them from being in flight together.
+    float x[2][2];
+    float weights[2][2];
+    float frequencies[2];
+#pragma unroll
+    for (int at = 0; at < 4; ++at) {
+      const int pair = first + at / 2 * kWarp + lane_index();
+      const int channel = min(channel_of(pair, at % 2), job.dim - 1);
+      x[at / 2][at % 2] = from[channel];
+      weights[at / 2][at % 2] = (weight != nullptr ? weight : from)[channel];
+      frequencies[at / 2] = *(pair < turned_pairs ? job.frequencies + pair : from);
+    }
+    float squares = 0.0F;
+#pragma unroll
+    for (int at = 0; at < 4; ++at) {
+      float& channel = x[at / 2][at % 2];
+      if (channel_of(first + at / 2 * kWarp + lane_index(), at % 2) >= job.dim) channel = 0.0F;
+      squares += channel * channel;
+      channel *= weight != nullptr ? weights[at / 2][at % 2] : 1.0F;
+    }
+    squares = join_lanes(squares, Sum{});  // Also keeps the lanes' loads ahead of their stores.
+    if (weight != nullptr && first == 0) {
+      if (job.dim > 4 * kWarp) squares = sum_of_squares(from, job.dim);
+      factor = 1.0F / sqrtf(squares / static_cast<float>(job.dim) + job.eps);
+    }
+#pragma unroll
+    for (int at = 0; at < 2; ++at) {
+      const int pair = first + at * kWarp + lane_index();
+      if (pair >= pairs) continue;
+      const float a = x[at][0] * factor;
+      const float b = x[at][1] * factor;
+      float placed[2] = {a, b};
+      if (pair < turned_pairs) {
+        float sine = 0.0F;
+        float cosine = 0.0F;
+        sincosf(static_cast<float>(position) * frequencies[at], &sine, &cosine);
+        placed[0] = a * cosine - b * sine;
+        placed[1] = b * cosine + a * sine;
+      }
+#pragma unroll
+      for (int which = 0; which < 2; ++which) {
+        const int channel = channel_of(pair, which);
+        if (!query) {
+          static_cast<T*>(value ? layer.values : layer.keys)[start + channel] = narrow<T>(placed[which]);
+        } else if (channel < job.dim) {
+          job.queries[row][head * job.dim + channel] = placed[which];
+        }
+      }
+    }
   }
 }
 
-inline void place(Queue& queue, const CacheView<Cuda>& cache, op::Rope rope, DeviceView<> queries, Input keys,
-                  Input values, Input frequencies) {
-  const PlaceJob job{.segments = cache.segments.entries,
-                     .segment_count = static_cast<int>(cache.segments.count),
-                     .dim = static_cast<int>(rope.head_dim),
-                     .queries = rows_of(queries),
-                     .query_heads = static_cast<int>(queries.cols() / rope.head_dim),
-                     .frequencies = frequencies.data(),
-                     .turned_pairs = static_cast<int>(frequencies.cols()),
-                     .halves = rope.pairs == RopePairs::halves,
-                     .keys = rows_of(keys),
-                     .values = rows_of(values),
-                     .cache_heads = static_cast<int>(cache.shape.heads),
-                     .layer = cache.layer};
-  const Index threads = threads_for(job.pairs(), 256);
+inline PlaceJob place_job(const CacheView<Cuda>& cache, op::Rope rope, DeviceView<> queries, Input keys, Input values,
+                          Input frequencies) {
+  return {.segments = cache.segments.entries,
+          .segment_count = static_cast<int>(cache.segments.count),
+          .dim = static_cast<int>(rope.head_dim),
+          .queries = rows_of(queries),
+          .query_heads = static_cast<int>(queries.cols() / rope.head_dim),
+          .frequencies = frequencies.data(),
+          .turned_pairs = static_cast<int>(frequencies.cols()),
+          .halves = rope.pairs == RopePairs::halves,
+          .keys = rows_of(keys),
+          .values = rows_of(values),
+          .cache_heads = static_cast<int>(cache.shape.heads),
+          .layer = cache.layer};
+}
+
+inline void place(Queue& queue, const CacheView<Cuda>& cache, const PlaceJob& job) {
+  constexpr Index warps = 4;
   queue.launch_early(cache.dtype == DType::f16 ? place_kernel<Half> : place_kernel<float>,
-                     {cache.segments.rows, ceil_div(job.pairs(), threads)}, {threads}, job);
+                     {cache.segments.rows, ceil_div(job.heads(), warps)}, {warps * kWarp}, job);
 }
 
 }  // namespace detail::gpu
 
 inline void run(Cuda& cuda, op::Rope op, MutableView<Cuda> x, View<Cuda> frequencies,
                 const SegmentTable<Cuda>& segments) {
-  detail::gpu::place(cuda, {segments}, op, x, {}, {}, frequencies);
+  detail::gpu::place(cuda, {segments}, detail::gpu::place_job({segments}, op, x, {}, {}, frequencies));
 }
 
 inline void run(Cuda& cuda, op::CacheWrite /*op*/, const CacheView<Cuda>& cache, View<Cuda> keys, View<Cuda> values) {
-  detail::gpu::place(cuda, cache, {cache.shape.head_dim}, {}, keys, values, {});
+  detail::gpu::place(cuda, cache, detail::gpu::place_job(cache, {cache.shape.head_dim}, {}, keys, values, {}));
 }
 
 inline void run(Cuda& cuda, op::RopeCacheWrite op, const CacheView<Cuda>& cache, MutableView<Cuda> queries,
                 MutableView<Cuda> keys, View<Cuda> values, View<Cuda> frequencies) {
-  detail::gpu::place(cuda, cache, op.rope, queries, keys, values, frequencies);
+  detail::gpu::place(cuda, cache, detail::gpu::place_job(cache, op.rope, queries, keys, values, frequencies));
+}
+
+inline void run(Cuda& cuda, detail::NormedRopeCacheWrite op, const CacheView<Cuda>& cache, MutableView<Cuda> queries,
+                MutableView<Cuda> keys, View<Cuda> values, View<Cuda> frequencies, View<Cuda> query_weight,
+                View<Cuda> key_weight) {
+  detail::gpu::PlaceJob job = detail::gpu::place_job(cache, op.rope, queries, keys, values, frequencies);
+  job.query_weight = query_weight.data();
+  job.key_weight = key_weight.data();
+  job.eps = op.eps;
+  detail::gpu::place(cuda, cache, job);
 }
 
 }  // namespace lamina

@@ -101,7 +101,8 @@ inline void run(Reference& /*backend*/, op::Attend op, MutableView<Reference> y,
       const auto query = array(queries.row(row).subspan(head * dim, dim));
       Row scores(seen.end - seen.begin);
       for (Index key = seen.begin; key < seen.end; ++key) {
-        scores[key - seen.begin] = op.scale * (query * keys.load(key, shared)).sum() +
+        const float score = op.scale * (query * keys.load(key, shared)).sum();
+        scores[key - seen.begin] = (op.cap == 0.0F ? score : op.cap * std::tanh(score / op.cap)) +
                                    bias_at(bias, row, head, key - segment.position - offset);
       }
       auto out = array(y.row(row).subspan(head * dim, dim));

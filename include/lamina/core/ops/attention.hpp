@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 
 #include <lamina/core/cache_view.hpp>
 #include <lamina/core/ops/check.hpp>
@@ -87,6 +88,7 @@ struct RopeCacheWrite {
 struct Attend {
   float scale = 1.0F;
   Sight sight = Sight::causal;
+  float cap = 0.0F;  ///< Unless 0, a scaled product s becomes cap * tanh(s / cap) before the bias is added.
 
   template <class B>
   using Signature = void(MutableView<B> y, View<B> queries, const CacheView<B>& cache, const DistanceBias<B>& bias);
@@ -95,6 +97,8 @@ struct Attend {
     detail::check_shape("attention's queries", queries, cache.segments.rows, queries.cols());
     detail::check_shape("attention's output", y, queries.rows(), queries.cols());
     detail::check_multiple("the width of the queries", queries.cols(), cache.shape.heads * cache.shape.head_dim);
+    if (!(cap >= 0.0F) || std::isinf(cap))
+      throw InputError("attention's cap is ", cap, "; expected a finite 0 or more");
     if (cache.shape.window != 0 && sight != Sight::causal) throw InputError("only causal attention can have a window");
     const Index heads = queries.cols() / cache.shape.head_dim;
     if (!bias.table.empty()) detail::check_shape("the distance table", bias.table, heads, bias.table.cols() | 1);

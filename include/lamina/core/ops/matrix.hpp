@@ -24,6 +24,7 @@ namespace op {
 /// y = x W^T + bias, or with `accumulate` y += x W^T + bias. The bias may be empty, and the rows of x may overlap.
 struct MatMul {
   bool accumulate = false;
+  bool keep_float32 = false;  ///< Fast precision too multiplies F32 weights without rounding either operand.
 
   template <class B>
   using Signature = void(MutableView<B> y, View<B> x, const typename B::Matrix& weights, View<B> bias);

@@ -16,6 +16,13 @@ struct Unnamed : Branch {
   Unnamed(const Scope<B>& at, const Options& options) : Branch(at.unnamed(), options) {}
 };
 
+}  // namespace lamina::detail::tts
+
+template <class Branch>
+struct lamina::detail::Fusion<lamina::detail::tts::Unnamed<Branch>> : Fusion<Branch> {};
+
+namespace lamina::detail::tts {
+
 /// Predicts each level of a frame from the backbone's state and the levels below it. Row 0 of its input stands for the
 /// state, and row k + 1 for the code of level k.
 template <Backend B, Projection<B> P>

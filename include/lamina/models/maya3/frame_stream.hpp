@@ -71,13 +71,13 @@ class FrameStream {
     depth_step_.run(ctx_, codebooks() > 1 ? detail::Record::at_once : detail::Record::never, [&] {
       for (Index level = 1; level < codebooks(); ++level) {
         const View<B, TokenId> below = level == 1 ? depth_step_[given] : drawn_.slice_cols(level - 2, 1);
-        sampler_.choose(ctx_, drawn_.slice_cols(level - 1, 1), level_logits(level, below),
-                        depth_step_[uniforms].slice_cols(level - 1, 1));
+        sampler_.choose_with(ctx_, drawn_.slice_cols(level - 1, 1), level_logits(level, below),
+                             depth_step_[uniforms].slice_cols(level - 1, 1));
       }
     });
     ctx_.read(drawn_, std::span(frame_).subspan(1));
     stage_ = Stage::complete;
-    return frame_;
+    return completed_ = frame_;
   }
 
   /// Takes `frame` as the next one, and gives the raw logits of its levels above 0, [codebooks - 1, codebook_size].
@@ -156,7 +156,7 @@ class FrameStream {
     check_started();
     detail::tts::check_codes(codes, config());
     stage_ = Stage::open;
-    if (codes.data() != frame_.data()) std::ranges::copy(codes, frame_.begin());
+    std::ranges::copy(codes, frame_.begin());
     depth_step_.begin();
     for (Index level = 1; level < codebooks(); ++level) {
       tables_[level - 1] = depth_step_.add_table(depth_.cache, model_.depth_.begin_level(depth_, level));
@@ -173,6 +173,7 @@ class FrameStream {
   const Maya3<B, P>& model_;
   TokenId audio_token_;
   std::vector<TokenId> frame_;
+  std::vector<TokenId> completed_ = frame_;  // What complete() last returned, which force() leaves alone.
   std::vector<float> logits_;
   State<B> state_;
   typename detail::tts::DepthDecoder<B, P>::Frame depth_;

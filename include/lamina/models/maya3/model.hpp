@@ -25,9 +25,7 @@ class AudioInput {
   Tensor<B> operator()(Context<B>& ctx, View<B, TokenId> codes) const {
     return ctx.observe(name_, [&] {
       const Tensor<B> sum = ctx.tensor(codes.rows(), table_.cols());
-      for (Index level = 0; level < codes.cols(); ++level) {
-        ctx(op::GatherRows{level > 0, level * codebook_size_}, sum, table_, codes.slice_cols(level, 1));
-      }
+      sum_rows(ctx, {}, sum, [&](Index level) { return Lookup{&table_, level * codebook_size_}; }, codes);
       ctx(op::Affine{1.0F / std::sqrt(static_cast<float>(codes.cols()))}, sum, sum);
       return norm_(ctx, sum);
     });

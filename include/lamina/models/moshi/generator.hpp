@@ -123,8 +123,8 @@ class MoshiGenerator {
   Tensor<B> choose_text(View<B, TokenId> tokens, const Level& text) {
     const Batch<B> batch = recorder_.batch(ctx_, text.table);
     Tensor<B> hidden = model_.temporal()(ctx_, tokens, batch);
-    text_sampler_.choose(ctx_, chosen_.slice_cols(0, 1), model_.temporal().text_logits(ctx_, hidden),
-                         recorder_[text.uniform]);
+    text_sampler_.choose_with(ctx_, chosen_.slice_cols(0, 1), model_.temporal().text_logits(ctx_, hidden),
+                              recorder_[text.uniform]);
     return hidden;
   }
 
@@ -134,7 +134,7 @@ class MoshiGenerator {
     for (Index codebook = 0; const Level& level : levels) {
       Batch<B> batch = recorder_.batch(ctx_, level.table);
       const Tensor<B> logits = model_.depth()(ctx_, hidden, chosen_.slice_cols(codebook, 1), batch);
-      audio_sampler_.choose(ctx_, chosen_.slice_cols(++codebook, 1), logits, recorder_[level.uniform]);
+      audio_sampler_.choose_with(ctx_, chosen_.slice_cols(++codebook, 1), logits, recorder_[level.uniform]);
       batch.advance();
     }
   }

@@ -33,9 +33,8 @@ class MoshiTemporal {
   Tensor<B> operator()(Context<B>& ctx, View<B, TokenId> tokens, const Batch<B>& batch) const {
     detail::check_shape("the tokens of Moshi's step", tokens, batch.rows(), 1 + std::ssize(audio_));
     const Tensor<B> x = text_(ctx, tokens.slice_cols(0, 1));
-    for (Index stream = 0; stream < std::ssize(audio_); ++stream) {
-      ctx(op::GatherRows{.accumulate = true}, x, audio_[stream].table(), tokens.slice_cols(1 + stream, 1));
-    }
+    const auto table_of = [&](Index stream) { return detail::Lookup{&audio_[stream].table()}; };
+    detail::sum_rows(ctx, {.accumulate = true}, x, table_of, tokens.slice_cols(1, std::ssize(audio_)));
     layers_(ctx, x, batch);
     return norm_(ctx, x);
   }

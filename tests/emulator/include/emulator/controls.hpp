@@ -29,7 +29,7 @@ struct Settings {
   /// The shared memory that a kernel can opt in to, for each block.
   std::size_t shared_bytes_limit = 227 << 10;
   Cooperation cublas_lt = Cooperation::full;
-  int architecture = 80;  ///< what the device and every kernel report
+  int architecture = 90;  ///< what the device and every kernel report
 };
 
 struct Counters {

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <utility>
 
-#include <lamina/backends/cuda/runtime.hpp>
+#include <lamina/backends/cuda/detail/runtime.hpp>
 
 namespace lamina::detail::gpu {
 

@@ -7,7 +7,7 @@
 
 #include <cublasLt.h>
 
-#include <lamina/backends/cuda/runtime.hpp>
+#include <lamina/backends/cuda/detail/runtime.hpp>
 
 // y = x W^T through cuBLASLt, which is column-major, so that to it the product is y^T = W x^T.
 namespace lamina::detail::gpu {

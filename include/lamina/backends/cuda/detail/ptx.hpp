@@ -40,8 +40,11 @@ __device__ unsigned subtract_bfloats(unsigned a, unsigned b);
 /// The block's dynamic shared memory, aligned to 16 bytes.
 __device__ std::byte* dynamic_shared();
 
-/// Asks for the line of global memory at an address to be brought into the L2 cache.
-__device__ void prefetch(const void* global);
+/// From sm_90 on: asks for global memory to be brought into the L2 cache. The address and size are multiples of 16.
+__device__ void prefetch(const void* global, unsigned bytes);
+
+/// 2^x, to two units in the last place. A subnormal result becomes 0.
+__device__ float power_of_two(float x);
 
 /// From sm_90 on: lets the next kernel start, and waits until the earlier ones have ended.
 __device__ void release_later_kernels();
@@ -106,7 +109,17 @@ __device__ __forceinline__ std::byte* dynamic_shared() {
   return reinterpret_cast<std::byte*>(lamina_dynamic_shared);
 }
 
-__device__ __forceinline__ void prefetch(const void* global) { asm volatile("prefetch.global.L2 [%0];" ::"l"(global)); }
+__device__ __forceinline__ void prefetch([[maybe_unused]] const void* global, [[maybe_unused]] unsigned bytes) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(global), "r"(bytes));
+#endif
+}
+
+__device__ __forceinline__ float power_of_two(float x) {
+  float power = 0.0F;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
+  return power;
+}
 
 __device__ __forceinline__ void release_later_kernels() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900

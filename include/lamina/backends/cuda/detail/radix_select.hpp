@@ -3,7 +3,7 @@
 #include <concepts>
 #include <type_traits>
 
-#include <lamina/backends/cuda/kernel.hpp>
+#include <lamina/backends/cuda/detail/kernel.hpp>
 
 // A block finds where a running sum over items, in the order of their keys, reaches a goal. It needs no sorting: each
 // round makes a histogram of one more byte of the keys that are still in question. All sums are integers, so the order

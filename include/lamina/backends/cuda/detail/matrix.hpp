@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include <lamina/backends/cuda/codes.hpp>
+#include <lamina/backends/cuda/detail/codes.hpp>
 #include <lamina/core/stored_tensor.hpp>
 
 namespace lamina::detail::gpu {
@@ -54,7 +54,18 @@ class Matrix {
 
   template <class T>
   Rows<const T> dense_rows() const {
-    return {block_ ? reinterpret_cast<const T*>(block_->data()) : nullptr, depth()};
+    return {block_ ? reinterpret_cast<const T*>(block_->data()) + first_row_ * depth() : nullptr, depth()};
+  }
+
+  bool can_cut_at(Index row) const { return dense() || row % kWarp == 0; }
+
+  /// Shares the weights. The matrix must be one that can be cut at `first`.
+  Matrix slice_rows(Index first, Index count) const {
+    Matrix part = *this;
+    part.rows_ = count;
+    part.first_row_ += first;
+    if (!dense()) part.codes_ = codes_.from_tile(first / kWarp);
+    return part;
   }
 
   /// Whether one kernel and one packed input serve both.
@@ -83,6 +94,7 @@ class Matrix {
             }};
   }
 
+  Index first_row_ = 0;
   Index rows_ = 0;
   Index cols_ = 0;
   DType dtype_ = DType::f32;

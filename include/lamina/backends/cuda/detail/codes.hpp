@@ -7,7 +7,7 @@
 #include <type_traits>
 #include <vector>
 
-#include <lamina/backends/cuda/kernel.hpp>
+#include <lamina/backends/cuda/detail/kernel.hpp>
 #include <lamina/core/grouped_weights.hpp>
 
 namespace lamina::detail::gpu {
@@ -35,7 +35,27 @@ struct Codes {
   }
 
   constexpr int half_scales_per_cell() const { return half_scales ? scales_per_cell : 0; }
+
+  /// The outputs from a tile on.
+  Codes from_tile(Index tile) const {
+    const Index cells = cell(tile, 0, 0);
+    Codes rest = *this;
+    rest.words += cells * bits;
+    rest.scales = static_cast<const std::byte*>(scales) + cells * scales_per_cell * (half_scales ? 2 : 4);
+    if (zeros != nullptr) rest.zeros += cells * scales_per_cell;
+    return rest;
+  }
 };
+
+/// Has `count` steps of a tile brought into the L2 cache.
+__device__ __forceinline__ void prefetch_steps(const Codes& codes, Index tile, int first, int count) {
+  const Index cell = codes.cell(tile, first, 0);
+  const int scale_bytes = codes.scales_per_cell * (codes.half_scales ? 2 : 4);
+  prefetch(codes.words + cell * codes.bits, Index{count} * kWarp * codes.bits);
+  prefetch(static_cast<const std::byte*>(codes.scales) + cell * scale_bytes, Index{count} * kWarp * scale_bytes);
+  if (codes.zeros != nullptr)
+    prefetch(codes.zeros + cell * codes.scales_per_cell, Index{count} * kWarp * codes.scales_per_cell);
+}
 
 /// What is taken from 8-bit codes so that they fit signed bytes, as __dp4a wants them.
 template <int Bits>

@@ -8,7 +8,8 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
-#include <lamina/backends/cuda/runtime.hpp>
+#include <lamina/backends/cuda/detail/ptx.hpp>
+#include <lamina/backends/cuda/detail/runtime.hpp>
 #include <lamina/core/dtype.hpp>
 
 #if defined(__NVCC__) && !defined(__CUDACC_RELAXED_CONSTEXPR__)
@@ -38,10 +39,8 @@ __device__ __forceinline__ int warp_count() { return static_cast<int>(blockDim.x
 /// and before it may write nothing and read only what no kernel writes: matrices and segment tables.
 /// Other memory must never be read through __ldg or __restrict__, which let the compiler move a load ahead of the wait.
 __device__ __forceinline__ void await_earlier_kernels() {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
-  asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
+  ptx::release_later_kernels();
+  ptx::wait_for_earlier_kernels();
 }
 
 /// A view as a kernel takes it; null if it is empty.
@@ -88,6 +87,41 @@ __device__ __forceinline__ void store(T* to, const Pack<T, N>& values) {
 
 using Quad = Pack<float, 4>;
 
+/// Where a run of four values starts in a row, and where that row ends.
+struct QuadSource {
+  const float* row;
+  int col;
+  int cols;
+};
+
+/// Fills x[i] from `source_of(i)`, with zeros past the end of the row. `whole` says that the rows are made of aligned
+/// runs of four. No branch parts the loads, so they are all in flight together.
+template <int N, class SourceOf>
+__device__ __forceinline__ void load_quads(Quad (&x)[N], bool whole, SourceOf source_of) {
+  if (whole) {
+#pragma unroll
+    for (int at = 0; at < N; ++at) {
+      const QuadSource from = source_of(at);
+      x[at] = from.col < from.cols ? load<4>(from.row + from.col) : Quad{};
+    }
+    return;
+  }
+#pragma unroll
+  for (int at = 0; at < 4 * N; ++at) {
+    const QuadSource from = source_of(at / 4);
+    x[at / 4].at[at % 4] = from.col + at % 4 < from.cols ? from.row[from.col + at % 4] : 0.0F;
+  }
+}
+
+/// Has values brought into the L2 cache, unless they are absent or misaligned. That reads nothing that could be stale,
+/// so it may precede await_earlier_kernels().
+template <class T>
+__device__ __forceinline__ void prefetch(const T* values, Index count) {
+  const Index bytes = count * Index{sizeof(T)} / 16 * 16;
+  if (values == nullptr || bytes <= 0 || reinterpret_cast<std::uintptr_t>(values) % 16 != 0) return;
+  ptx::prefetch(values, static_cast<unsigned>(bytes));
+}
+
 /// Elements of T in a 32-bit word.
 template <class T>
 inline constexpr int kPerWord = 4 / static_cast<int>(sizeof(T));
@@ -121,6 +155,14 @@ __device__ __forceinline__ T narrow(float value) {
   }
 }
 
+template <class T, int N>
+__device__ __forceinline__ Pack<T, N> narrow_all(const Pack<float, N>& values) {
+  Pack<T, N> narrowed;
+#pragma unroll
+  for (int at = 0; at < N; ++at) narrowed.at[at] = narrow<T>(values.at[at]);
+  return narrowed;
+}
+
 /// Reads 16 bytes of weights, which should not push activations out of the caches.
 __device__ __forceinline__ void stream_in(unsigned* words, const uint4* from) {
   const uint4 loaded = __ldcs(from);
@@ -128,6 +170,23 @@ __device__ __forceinline__ void stream_in(unsigned* words, const uint4* from) {
   words[1] = loaded.y;
   words[2] = loaded.z;
   words[3] = loaded.w;
+}
+
+/// Two values that are summed side by side.
+struct Pair {
+  float first;
+  float second;
+
+  __device__ __forceinline__ Pair operator+(Pair other) const { return {first + other.first, second + other.second}; }
+};
+
+template <class T>
+__device__ __forceinline__ T from_lane_at(int distance, T value) {
+  if constexpr (std::same_as<T, Pair>) {
+    return {from_lane_at(distance, value.first), from_lane_at(distance, value.second)};
+  } else {
+    return __shfl_xor_sync(kAllLanes, value, distance);
+  }
 }
 
 struct Sum {
@@ -150,7 +209,7 @@ template <int Lanes = kWarp, class T, class Join>
 __device__ __forceinline__ T join_lanes(T value, Join join) {
 #pragma unroll
   for (int distance = Lanes / 2; distance > 0; distance /= 2) {
-    value = join(value, __shfl_xor_sync(kAllLanes, value, distance));
+    value = join(value, from_lane_at(distance, value));
   }
   return value;
 }

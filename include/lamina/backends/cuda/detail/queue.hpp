@@ -14,7 +14,7 @@
 
 #include <lamina/backends/cuda/detail/blas_handle.hpp>
 #include <lamina/backends/cuda/detail/gemm_plan.hpp>
-#include <lamina/backends/cuda/kernel.hpp>
+#include <lamina/backends/cuda/detail/kernel.hpp>
 #include <lamina/core/backend.hpp>
 #include <lamina/core/ops.hpp>
 
@@ -71,6 +71,9 @@ class Queue {
 
   Precision precision() const { return precision_; }
   Index multiprocessors() const { return multiprocessors_; }
+
+  /// Whether fast precision uses lamina's own kernels for the tensor cores.
+  bool tensor_kernels() const { return tensor_kernels_; }
 
   /// The most shared memory that a block can have, static and dynamic together.
   Index shared_bytes_limit() const { return shared_bytes_limit_; }
@@ -242,6 +245,7 @@ class Queue {
   Precision precision_;
   Index multiprocessors_ = attribute(cudaDevAttrMultiProcessorCount);
   Index shared_bytes_limit_ = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
+  bool tensor_kernels_ = switched_on("LAMINA_CUDA_TENSOR_KERNELS");
   bool graphs_ = switched_on("LAMINA_CUDA_GRAPHS");
   bool may_overlap_ = can_overlap();
   bool overlap_ = may_overlap_;

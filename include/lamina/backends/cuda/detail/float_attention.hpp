@@ -2,23 +2,10 @@
 
 #include <cmath>
 
-#include <lamina/backends/cuda/kernel.hpp>
-#include <lamina/core/ops/attention.hpp>
+#include <lamina/backends/cuda/detail/attention_job.hpp>
 
-// What a block of the attention kernel does with one tile of 32 positions.
+// Attention in float32, over any cache and heads of any size, a tile of 32 positions at a time.
 namespace lamina::detail::gpu {
-
-inline constexpr int kAttentionWarps = 4;
-inline constexpr int kAttentionThreads = kAttentionWarps * kWarp;
-
-/// One head of one row. Its positions count from the block's first tile.
-struct Query {
-  int begin;
-  int end;
-  int position;
-  int head;
-  Index row;
-};
 
 /// `Dim` channels of 32 positions, on their way from a cache of T to shared memory.
 template <class T, int Dim>
@@ -110,6 +97,86 @@ __device__ __forceinline__ void add_values(RunningSoftmax<N> (&running)[Mine], c
 #pragma unroll
       for (int at = 0; at < 4 * N; ++at) running[query].mixed[at % N] += weight.at[at / N] * of_key[at / N].at[at % N];
     }
+  }
+}
+
+__device__ __forceinline__ float final_score(const AttentionJob& job, const Query& query, int key, float product) {
+  if (key < query.begin || key >= query.end) return -INFINITY;
+  float score = job.op.scale * product;
+  if (job.op.cap != 0.0F) score = job.op.cap * tanhf(score / job.op.cap);
+  return job.bias_table.data == nullptr ? score : score + job.bias(query, key);
+}
+
+/// `first` is the lane's first channel.
+template <int N>
+__device__ __forceinline__ void write_output(const AttentionJob& job, const Query& query,
+                                             const RunningSoftmax<N>& running, int first) {
+  const float total = join_lanes(running.total, Sum{});
+  if (job.splits > 1 && first == 0) job.split_weights[job.split_of(query)] = {running.top, total};
+  const float factor = job.output_factor(total);
+  float* to = job.output(query);
+#pragma unroll
+  for (int at = 0; at < N; ++at) {
+    if (first + at < job.dim) to[first + at] = running.mixed[at] * factor;
+  }
+}
+
+/// Each warp has Mine of its block's queries. A block makes Dim channels of the output (grid z).
+template <class T, int Dim, int Mine>
+__global__ void __launch_bounds__(kAttentionThreads, 2) float_attention_kernel(AttentionJob job) {
+  constexpr int kQueries = kAttentionWarps * Mine;
+  using Tile = TileInFlight<T, Dim>;
+  __shared__ AttentionShare<kQueries, kWarp> share;
+  __shared__ __align__(16) float queries[kQueries][Dim];
+  __shared__ __align__(16) float weights[kQueries][kWarp];
+  __shared__ __align__(16) typename Tile::Shared tile;
+  if (!share.template find<T>(job)) return;
+  await_earlier_kernels();
+  if (share.dismissed(job)) return;
+
+  const int mine = warp_index() * Mine;
+  const int first_output = static_cast<int>(blockIdx.z) * Dim;
+  RunningSoftmax<Dim / kWarp> running[Mine];
+#pragma unroll 1
+  for (int key = share.from, slot = share.slot; key < share.to; key += kWarp, slot = share.next_slot(slot)) {
+    const auto fetch = [&](const void* array, int first_channel) {
+      const T* start = static_cast<const T*>(array) + Index{slot} * job.padded_dim;
+      return Tile(start, job.padded_dim, first_channel, share.begin - key, share.end - key);
+    };
+    const Tile values = fetch(share.values, first_output);
+    float scores[Mine] = {};
+#pragma unroll 1
+    for (int channel = 0; channel < job.dim; channel += Dim) {
+      const Tile keys = fetch(share.keys, channel);
+      __syncthreads();
+      if (key == share.from || job.dim > Dim) {
+#pragma unroll 8
+        for (int at = 0; at < kQueries * Dim; at += kAttentionThreads) {
+          const int query = (at + thread_index()) / Dim;
+          const int col = (at + thread_index()) % Dim;
+          queries[query][col] = channel + col < job.dim ? job.input(share.about[query])[channel + col] : 0.0F;
+        }
+      }
+      keys.land(tile);
+      __syncthreads();
+      if (mine < share.count) add_scores(scores, queries + mine, tile[lane_index()]);
+    }
+    __syncthreads();
+    values.land(tile);
+    if (mine < share.count) {
+#pragma unroll
+      for (int at = 0; at < Mine; ++at) {
+        weights[mine + at][lane_index()] =
+            running[at].weigh(final_score(job, share.about[mine + at], key + lane_index(), scores[at]));
+      }
+    }
+    __syncthreads();
+    if (mine < share.count) add_values(running, weights + mine, tile);
+  }
+#pragma unroll
+  for (int at = 0; at < Mine; ++at) {
+    if (mine + at < share.count)
+      write_output(job, share.about[mine + at], running[at], first_output + lane_index() * (Dim / kWarp));
   }
 }
 
