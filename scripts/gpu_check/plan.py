@@ -26,12 +26,15 @@ TEXT_RUNS = {"": (32, 256, 1), "-prompt": (2048, 32, 1), "-streams8": (256, 64, 
 # kernels share memory, without the long sweeps and huge shapes.
 MEMORY_CASES = ["--test-case-exclude=*out of memory*,*clock*"]
 RACE_CASES = [
-    "--test-case=*tensor core*,*share a launch*,*several turns*,*long past*,*each cut*,*norm*,arg-max*",
+    "--test-case=*tensor core*,*share a launch*,*several turns*,*long past*,*norm*,fused*,arg-max*,"
+    "*every cut*,*vocabulary*,draws with every*,*whose splits*,cp.async*",
     "--test-case-exclude=*more rows than a grid*",
 ]
 
 
 def tests(path: Locate, lamina: str, rehearse: bool) -> Iterator[Step]:
+    # Apart from the other tests, where an earlier fault would hide whether the emulator's stand-ins are true.
+    yield Step("instructions", "tests", 30, [path("test_cuda"), "--test-suite=instructions"], ["test_cuda"], lines=3)
     yield Step("tests", "tests", 120, [path("test_cuda"), "--duration"], ["test_cuda"], lines=3)
     pytest = [PYTHON, "-m", "pytest", "-q", "--tb=short", "-rfs", ROOT / "tests/cli/test_cases.py", "-k", "cuda"]
     if importlib.util.find_spec("xdist"):

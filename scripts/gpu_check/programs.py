@@ -67,6 +67,8 @@ def pack(folder: Path) -> int:
             shutil.copytree(installed(library), folder / library.folder, dirs_exist_ok=True)
     except OSError as error:
         sys.exit(f"cannot pack into {folder}: {error}")
+    print("The machine with the GPU also needs nvcc, compute-sanitizer, CMake, Ninja, and Python 3.11 with")
+    print("pytest, numpy, safetensors, torch and transformers.")
     return 0
 
 
