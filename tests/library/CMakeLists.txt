@@ -5,7 +5,7 @@ lamina_add_test(library UNITY SOURCES
 # The threaded tests, under ThreadSanitizer. It has its own operator new, so the counting one stays out.
 if(NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   add_executable(test_threads threads_test.cpp)
-  target_link_libraries(test_threads PRIVATE doctest::doctest lamina_program)
+  target_link_libraries(test_threads PRIVATE doctest::doctest lamina_header_only_program)
   target_compile_options(test_threads PRIVATE -fsanitize=thread -O1)
   target_link_options(test_threads PRIVATE -fsanitize=thread)
   # Its shadow memory needs fixed addresses, which recent kernels' randomisation can take.

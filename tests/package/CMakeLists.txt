@@ -11,6 +11,6 @@ file(CONFIGURE OUTPUT two.cpp CONTENT "${includes}")
 
 find_package(benchmark REQUIRED)
 add_executable(two_units one.cpp two.cpp)
-target_link_libraries(two_units PRIVATE lamina_program lamina::text lamina::audio lamina::hub benchmark::benchmark)
+target_link_libraries(two_units PRIVATE lamina_header_only_program lamina::text lamina::audio lamina::hub benchmark::benchmark)
 target_compile_options(two_units PRIVATE -O0)
 set_target_properties(two_units PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

@@ -1,0 +1,27 @@
+# lamina::compiled: the bodies that the headers would include, and the stock models. Its sources only include and
+# instantiate. Those of an optional component lie in a folder of its name.
+file(GLOB sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/compiled/*.cpp")
+add_library(lamina_compiled STATIC ${sources})
+add_library(lamina::compiled ALIAS lamina_compiled)
+set_target_properties(lamina_compiled PROPERTIES EXPORT_NAME compiled OUTPUT_NAME lamina POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(lamina_compiled PUBLIC lamina::lamina)
+target_compile_definitions(lamina_compiled PUBLIC LAMINA_COMPILED)
+if(TARGET lamina_warnings)
+  target_link_libraries(lamina_compiled PRIVATE "$<BUILD_INTERFACE:lamina_warnings>" "$<BUILD_INTERFACE:lamina::native>")
+endif()
+
+foreach(component text audio hub)
+  if(TARGET lamina::${component})
+    file(GLOB sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/compiled/${component}/*.cpp")
+    target_sources(lamina_compiled PRIVATE ${sources})
+    # An installed copy needs a component's libraries only if the user has asked for that component.
+    target_link_libraries(lamina_compiled PRIVATE "$<BUILD_INTERFACE:lamina::${component}>"
+      "$<INSTALL_INTERFACE:$<TARGET_NAME_IF_EXISTS:lamina::${component}>>")
+  endif()
+endforeach()
+
+if(LAMINA_COMPILED)
+  list(APPEND LAMINA_COMPONENTS compiled)
+else()
+  set_target_properties(lamina_compiled PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()

@@ -1,0 +1,1 @@
+#include <lamina/core/thread_pool.ipp>
