@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include <lamina/checkpoint/json.hpp>
+#include <lamina/core/detail/json.hpp>
 #include <lamina/core/types.hpp>
 
 #include "support/files.hpp"

@@ -18,7 +18,7 @@
 #include <lamina/audio/detail/sound_file.hpp>
 #include <lamina/audio/raw_pcm.hpp>
 #include <lamina/audio/resampler.hpp>
-#include <lamina/checkpoint/output_file.hpp>
+#include <lamina/core/detail/output_file.hpp>
 
 namespace lamina {
 

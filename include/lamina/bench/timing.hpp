@@ -7,7 +7,7 @@
 #include <vector>
 
 #include <lamina/core/context.hpp>
-#include <lamina/core/random.hpp>
+#include <lamina/core/detail/random.hpp>
 
 namespace lamina::bench {
 

@@ -8,7 +8,7 @@
 #include <system_error>
 #include <vector>
 
-#include <lamina/checkpoint/shard_index.hpp>
+#include <lamina/checkpoint/detail/shard_index.hpp>
 #include <lamina/checkpoint/weight_source.hpp>
 
 namespace lamina {

@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include <lamina/checkpoint/json.hpp>
+#include <lamina/core/detail/json.hpp>
 #include <lamina/core/types.hpp>
 
 namespace lamina {

@@ -8,7 +8,7 @@
 #include <functional>
 #include <string_view>
 
-#include <lamina/core/random.hpp>
+#include <lamina/core/detail/random.hpp>
 #include <lamina/core/stored_tensor.hpp>
 #include <lamina/core/thread_pool.hpp>
 

@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include <lamina/checkpoint/mapped_file.hpp>
+#include <lamina/core/detail/mapped_file.hpp>
 #include <lamina/core/stored_tensor.hpp>
 
 namespace lamina {

@@ -13,9 +13,9 @@
 #include <utility>
 #include <vector>
 
-#include <lamina/checkpoint/json.hpp>
-#include <lamina/checkpoint/mapped_file.hpp>
-#include <lamina/checkpoint/output_file.hpp>
+#include <lamina/core/detail/json.hpp>
+#include <lamina/core/detail/mapped_file.hpp>
+#include <lamina/core/detail/output_file.hpp>
 #include <lamina/core/stored_tensor.hpp>
 
 namespace lamina {

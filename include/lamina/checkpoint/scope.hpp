@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
-#include <lamina/checkpoint/binder.hpp>
-#include <lamina/checkpoint/quantise.hpp>
+#include <lamina/checkpoint/detail/binder.hpp>
+#include <lamina/checkpoint/detail/quantise.hpp>
 #include <lamina/core/backend.hpp>
 
 namespace lamina {

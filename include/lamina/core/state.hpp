@@ -8,7 +8,7 @@
 
 #include <lamina/core/adapter.hpp>
 #include <lamina/core/context.hpp>
-#include <lamina/core/kv_cache.hpp>
+#include <lamina/core/detail/kv_cache.hpp>
 
 namespace lamina {
 

@@ -6,7 +6,7 @@
 #include <span>
 
 #include <lamina/core/context.hpp>
-#include <lamina/core/random.hpp>
+#include <lamina/core/detail/random.hpp>
 
 namespace lamina {
 

@@ -13,7 +13,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include <lamina/checkpoint/json.hpp>
+#include <lamina/core/detail/json.hpp>
 #include <lamina/core/error.hpp>
 #include <lamina/hub/environment.hpp>
 #include <lamina/hub/names.hpp>

@@ -8,7 +8,7 @@
 #include <initializer_list>
 #include <string>
 
-#include <lamina/checkpoint/mapped_file.hpp>
+#include <lamina/core/detail/mapped_file.hpp>
 #include <lamina/core/error.hpp>
 #include <lamina/hub/names.hpp>
 #include <lamina/hub/options.hpp>

@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include <lamina/checkpoint/json.hpp>
-#include <lamina/checkpoint/shard_index.hpp>
+#include <lamina/checkpoint/detail/shard_index.hpp>
+#include <lamina/core/detail/json.hpp>
 #include <lamina/core/error.hpp>
 #include <lamina/hub/names.hpp>
 #include <lamina/hub/options.hpp>

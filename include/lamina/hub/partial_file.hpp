@@ -11,7 +11,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <lamina/checkpoint/mapped_file.hpp>
+#include <lamina/core/detail/mapped_file.hpp>
 #include <lamina/core/error.hpp>
 #include <lamina/hub/names.hpp>
 #include <lamina/hub/sha256.hpp>

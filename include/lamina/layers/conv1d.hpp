@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include <lamina/layers/conv_weights.hpp>
-#include <lamina/layers/convolution.hpp>
+#include <lamina/layers/detail/conv_engine.hpp>
+#include <lamina/layers/detail/conv_weight.hpp>
 
 namespace lamina {
 

@@ -3,8 +3,8 @@
 #include <utility>
 #include <vector>
 
-#include <lamina/layers/conv_weights.hpp>
-#include <lamina/layers/convolution.hpp>
+#include <lamina/layers/detail/conv_engine.hpp>
+#include <lamina/layers/detail/conv_weight.hpp>
 
 namespace lamina {
 

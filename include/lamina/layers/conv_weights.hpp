@@ -1,16 +1,5 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <cmath>
-#include <cstring>
-#include <optional>
-#include <string>
-#include <utility>
-#include <vector>
-
-#include <lamina/checkpoint/scope.hpp>
-
 namespace lamina {
 
 /// weight = g * v / |v|, folded in at load. The keys are `weight_g` and `weight_v`, or
@@ -21,84 +10,4 @@ enum class WeightNorm {
   per_tap,      ///< One g for each tap of the kernel.
 };
 
-namespace detail {
-
-/// The [outer, inner, taps] weight of a convolution, in whichever form it is stored.
-class ConvWeight {
- public:
-  template <Backend B>
-  ConvWeight(const Scope<B>& at, const Shape& shape, Index fan_in, WeightNorm norm)
-      : norm_(at.find("weight") ? WeightNorm::none : norm),
-        direction_(at.require(norm_ == WeightNorm::none ? "weight" : norm_keys(at)[1], shape,
-                              {.deviation = 1.0F / std::sqrt(static_cast<float>(fan_in))})) {
-    if (norm_ == WeightNorm::none) return;
-    const Shape lengths = norm_ == WeightNorm::per_tap ? Shape{1, 1, shape[2]} : Shape{shape[0], 1, 1};
-    length_ = at.require(norm_keys(at)[0], lengths, {.mean = 1.0F, .deviation = 0.1F});
-  }
-
-  /// The weights as a [rows, cols] matrix of their own dtype, in which element `place(outer, inner, tap)` is that
-  /// weight and all others are zero.
-  StoredTensor arranged(Index rows, Index cols, auto place) const {
-    const StoredTensor weight = read();
-    const Shape& shape = weight.shape();
-    const auto fill = [&](std::span<std::byte> to) {
-      if (rows * cols != weight.size()) std::ranges::fill(to, std::byte{});
-      visit_weight_type(weight.dtype(), [&]<class T>(T) {
-        const std::byte* from = weight.bytes().data();
-        // In blocks of the first axis, so that either axis may become the contiguous one.
-        constexpr Index block = 32;
-        const auto [outers, inners, taps] = std::array{shape[0], shape[1], shape[2]};
-        for (Index first = 0; first < outers; first += block) {
-          for (Index inner = 0; inner < inners; ++inner) {
-            for (Index outer = first; outer < std::min(first + block, outers); ++outer) {
-              for (Index tap = 0; tap < taps; ++tap) {
-                std::memcpy(to.data() + place(outer, inner, tap) * sizeof(T),
-                            from + ((outer * inners + inner) * taps + tap) * sizeof(T), sizeof(T));
-              }
-            }
-          }
-        }
-      });
-      weight.release();
-    };
-    return {{weight.dtype(), {rows, cols}}, fill};
-  }
-
-  /// With any weight norm folded in, which makes it float32.
-  StoredTensor read() const {
-    StoredTensor direction = direction_.read();
-    if (!length_) return direction;
-    std::vector<float> values = direction.floats();
-    const std::vector<float> lengths = length_->read().floats();
-    const std::size_t run = norm_ == WeightNorm::per_tap ? 1 : values.size() / lengths.size();
-    const auto for_each_value = [&](auto visit) {
-      for (std::size_t at = 0, part = 0; at < values.size(); part = part + 1 == lengths.size() ? 0 : part + 1) {
-        for (const std::size_t end = at + run; at < end; ++at) visit(values[at], part);
-      }
-    };
-    std::vector<double> factors(lengths.size());
-    for_each_value([&](double value, std::size_t part) { factors[part] += value * value; });
-    for (std::size_t part = 0; part < factors.size(); ++part) {
-      if (factors[part] == 0.0) throw FileError(direction_.key(), ": slice ", part, " is all zeros and has no norm");
-      factors[part] = lengths[part] / std::sqrt(factors[part]);
-    }
-    for_each_value([&](float& value, std::size_t part) { value = static_cast<float>(value * factors[part]); });
-    direction.release();
-    return {direction.shape(), values};
-  }
-
- private:
-  /// Of g and of v.
-  template <Backend B>
-  static std::array<const char*, 2> norm_keys(const Scope<B>& at) {
-    const std::array newer{"parametrizations.weight.original0", "parametrizations.weight.original1"};
-    return at.find(newer[0]) || at.find(newer[1]) ? newer : std::array{"weight_g", "weight_v"};
-  }
-
-  WeightNorm norm_;
-  WeightRef direction_;
-  std::optional<WeightRef> length_;
-};
-
-}  // namespace detail
 }  // namespace lamina

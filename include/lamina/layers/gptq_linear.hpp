@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lamina/checkpoint/gptq.hpp>
+#include <lamina/checkpoint/detail/gptq.hpp>
 #include <lamina/layers/linear.hpp>
 
 namespace lamina {

@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #include <lamina/audio/raw_pcm.hpp>
-#include <lamina/checkpoint/mapped_file.hpp>
+#include <lamina/core/detail/mapped_file.hpp>
 #include <lamina/core/types.hpp>
 
 namespace lamina::detail {

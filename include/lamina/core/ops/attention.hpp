@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include <lamina/core/cache_view.hpp>
-#include <lamina/core/ops/check.hpp>
+#include <lamina/core/detail/check.hpp>
 #include <lamina/core/tensor.hpp>
 
 namespace lamina {

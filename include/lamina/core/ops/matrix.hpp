@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include <lamina/core/ops/check.hpp>
+#include <lamina/core/detail/check.hpp>
 #include <lamina/core/tensor.hpp>
 #include <lamina/core/types.hpp>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lamina/core/ops/check.hpp>
+#include <lamina/core/detail/check.hpp>
 #include <lamina/core/tensor.hpp>
 #include <lamina/core/types.hpp>
 

@@ -11,8 +11,8 @@
 #include <utility>
 #include <vector>
 
-#include <lamina/checkpoint/json.hpp>
-#include <lamina/checkpoint/mapped_file.hpp>
+#include <lamina/core/detail/json.hpp>
+#include <lamina/core/detail/mapped_file.hpp>
 #include <lamina/text/detail/field.hpp>
 #include <lamina/text/detail/regex.hpp>
 #include <lamina/text/detail/utf8.hpp>

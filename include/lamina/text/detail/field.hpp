@@ -8,7 +8,7 @@
 #include <system_error>
 #include <utility>
 
-#include <lamina/checkpoint/json.hpp>
+#include <lamina/core/detail/json.hpp>
 #include <lamina/core/error.hpp>
 #include <lamina/core/types.hpp>
 #include <lamina/text/detail/vocabulary.hpp>

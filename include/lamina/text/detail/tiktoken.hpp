@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include <lamina/checkpoint/mapped_file.hpp>
+#include <lamina/core/detail/mapped_file.hpp>
 #include <lamina/core/error.hpp>
 #include <lamina/core/types.hpp>
 #include <lamina/text/detail/bpe.hpp>

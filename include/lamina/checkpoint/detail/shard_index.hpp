@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include <lamina/checkpoint/json.hpp>
+#include <lamina/core/detail/json.hpp>
 #include <lamina/core/error.hpp>
 
 namespace lamina::detail {

@@ -9,7 +9,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include <lamina/checkpoint/mapped_file.hpp>
+#include <lamina/core/detail/mapped_file.hpp>
 #include <lamina/core/error.hpp>
 
 namespace lamina::detail {

@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <lamina/checkpoint/mapped_file.hpp>
+#include <lamina/core/detail/mapped_file.hpp>
 #include <lamina/core/function_ref.hpp>
 
 namespace lamina::detail {
