@@ -1,5 +1,5 @@
 #include "audio_callback/allocations.hpp"
-#include "tiny.hpp"
+#include "support/tiny_llama.hpp"
 
 namespace lamina::test {
 

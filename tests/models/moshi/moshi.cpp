@@ -2,7 +2,7 @@
 
 #include <lamina/models/moshi.hpp>
 
-#include "support.hpp"
+#include "support/layers.hpp"
 
 namespace lamina::test {
 namespace {

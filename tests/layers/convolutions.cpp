@@ -4,7 +4,7 @@
 #include <lamina/layers/conv1d.hpp>
 #include <lamina/layers/conv_transpose1d.hpp>
 
-#include "support.hpp"
+#include "support/layers.hpp"
 
 namespace lamina::test {
 namespace {

@@ -1,10 +1,8 @@
-lamina_add_test(library UNITY SOURCES
-  checkpoint_test.cpp config_test.cpp core_test.cpp generate_test.cpp gptq_test.cpp lora_test.cpp model_test.cpp
-  quantise_test.cpp scope_test.cpp)
+lamina_add_library_tests(tensor.cpp)
 
 # The threaded tests, under ThreadSanitizer. It has its own operator new, so the counting one stays out.
 if(NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
-  add_executable(test_threads threads_test.cpp)
+  add_executable(test_threads threads.cpp)
   target_link_libraries(test_threads PRIVATE doctest::doctest lamina_header_only_program)
   target_compile_options(test_threads PRIVATE -fsanitize=thread -O1)
   target_link_options(test_threads PRIVATE -fsanitize=thread)

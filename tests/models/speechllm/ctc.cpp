@@ -7,45 +7,6 @@
 namespace lamina::test {
 namespace {
 
-TEST_CASE("distances fall into the published buckets") {
-  const BucketBiasOptions options{.heads = 1};
-  for (const auto& [distance, bucket] : {std::pair{0, 0},
-                                         {-1, 1},
-                                         {1, 161},
-                                         {-79, 79},
-                                         {80, 240},
-                                         {-100, 87},
-                                         {200, 271},
-                                         {-400, 135},
-                                         {777, 318},
-                                         {778, 319},
-                                         {-5000, 159}}) {
-    CHECK(options.bucket(distance) == bucket);
-  }
-}
-
-TEST_CASE("the feature extractor gives the same frames in chunks of any size") {
-  Context<Cpu> ctx({Precision::exact, 1});
-  Dice dice(2);
-  for (int round = 0; round < 40; ++round) {
-    CAPTURE(round);
-    FeatureExtractorOptions options{.norm = dice.one_of({FeatureNorm::layer, FeatureNorm::group}), .bias = dice.coin()};
-    options.stages.resize(dice.between(1, 4));
-    for (auto& stage : options.stages) stage = {dice.between(8, 20), dice.between(2, 7), dice.between(1, 4)};
-    const Index frames = dice.between(2, 60);
-    const Tensor<Cpu> samples =
-        ctx.upload(dice.values(options.samples_for(frames) + dice.between(0, options.hop() - 1)), 1);
-    const Tensor<Cpu> whole = load<FeatureExtractor<Cpu>>(random_weights(), options)(ctx, samples);
-    CHECK(whole.rows() == frames);
-    CHECK(options.frames(options.samples_for(frames) - 1) == frames - 1);
-    options.chunk_frames = dice.between(1, frames - 1);
-    const auto chunked = load<FeatureExtractor<Cpu>>(random_weights(), options);
-    CHECK(max_difference(chunked(ctx, samples).span(), whole.span()) < 1e-4);
-    check_error<InputError>([&] { chunked(ctx, samples.slice_rows(0, options.samples_for(1) - 1)); },
-                            {"at least " + std::to_string(options.samples_for(1))});
-  }
-}
-
 /// Hears the first sample of each frame as an id, and notes the length of each window.
 struct ScriptedCtc {
   CtcConfig<WaveformEncoderConfig> settings{.encoder = {.features = {.stages = {{1, 2, 2}}}},

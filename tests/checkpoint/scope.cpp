@@ -1,6 +1,6 @@
 #include <lamina/checkpoint/save.hpp>
 
-#include "tiny.hpp"
+#include "support/tiny_llama.hpp"
 
 namespace lamina::test {
 

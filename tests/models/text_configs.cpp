@@ -1,4 +1,4 @@
-#include "tiny.hpp"
+#include "support/tiny_llama.hpp"
 
 namespace lamina::test {
 namespace {

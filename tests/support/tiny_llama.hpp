@@ -28,6 +28,10 @@ inline ConfigFile tiny_config(const std::string& fields = "") {
       "intermediate_size": 96, "num_hidden_layers": 2, "num_attention_heads": 4, "num_key_value_heads": 2})"));
 }
 
+inline Llama<Cpu> tiny_llama(const std::string& fields = "") {
+  return load<Llama<Cpu>>(random_weights(), LlamaConfig::from(tiny_config(fields)));
+}
+
 inline Ids random_ids(Index count, std::uint64_t seed = 0) {
   Dice dice(seed);
   Ids ids(count);

@@ -2,7 +2,7 @@
 
 #include <lamina/interop/eigen.hpp>
 
-#include "tiny.hpp"
+#include "support/tiny_llama.hpp"
 
 namespace lamina::test {
 

@@ -3,7 +3,7 @@
 #include <lamina/models/mimi.hpp>
 #include <lamina/models/mimi/codes_file.hpp>
 
-#include "support.hpp"
+#include "support/layers.hpp"
 
 namespace lamina::test {
 namespace {
@@ -118,8 +118,7 @@ TEST_CASE_FIXTURE(Codec, "a refused or failed call leaves Mimi's states as they 
 
 TEST_CASE("version 1 of the codes file still opens") {
   const auto config = read_config<MimiConfig>(fixture("cases/mimi"));
-  const MimiCodes clip =
-      MimiCodes::from(read_safetensors(fixture("../moshi/codes-version-1.safetensors")), config, "fixture");
+  const MimiCodes clip = MimiCodes::from(read_safetensors(fixture("codes-version-1.safetensors")), config, "fixture");
   CHECK(clip.codebooks == 2);
   CHECK(clip.samples == 4000);
   CHECK(clip.codes == std::vector<TokenId>{1, 31, 2, 0, 3, 7});

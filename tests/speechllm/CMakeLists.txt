@@ -1,5 +1,0 @@
-lamina_add_test(speechllm UNITY SOURCES composition.cpp encoder.cpp)
-if(TARGET lamina::text)
-  target_sources(test_speechllm PRIVATE prompt.cpp)
-  target_link_libraries(test_speechllm PRIVATE lamina::text)
-endif()
