@@ -6,6 +6,7 @@
 
 #include <doctest/doctest.h>
 
+#include <lamina/text/detail/pre_tokenizer.hpp>
 #include <lamina/text/stream_decoder.hpp>
 #include <lamina/text/tokenizer.hpp>
 

@@ -8,6 +8,7 @@
 
 #include <unistd.h>
 
+#include <lamina/core/detail/strings.hpp>
 #include <lamina/models/maya3/prompt.hpp>
 #include <lamina/text/tokenizer.hpp>
 
@@ -20,9 +21,9 @@ namespace {
 
 /// The same text whichever editor saved it: UTF-8 with no byte-order mark, plain spaces, and plain, bare line ends.
 std::string as_typed(std::string_view content, std::string_view what) {
-  using text::detail::replace_all;
+  using detail::replace_all;
   const std::string decoded = detail::decode_text(content);
-  text::detail::require_utf8(decoded, what);
+  detail::require_utf8(decoded, what);
   std::string typed;
   for (const char byte : replace_all(replace_all(replace_all(decoded, "\uFEFF", ""), "\u00A0", " "), "\r\n", "\n")) {
     const auto code = static_cast<unsigned char>(byte);

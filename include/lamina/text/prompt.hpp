@@ -1,23 +1,23 @@
 #pragma once
 
-#include <algorithm>
 #include <concepts>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include <lamina/core/error.hpp>
 #include <lamina/core/types.hpp>
+#include <lamina/text/detail/plain_parts.hpp>
 #include <lamina/text/tokenizer.hpp>
 
 namespace lamina::text {
 
-/// An observation is the result of a tool.
+/// Who a message is from. An observation is the result of a tool.
 enum class Role { system, user, assistant, observation };
 
+/// One turn of a conversation, in UTF-8.
 struct Message {
   Role role;
   std::string content;
@@ -27,55 +27,33 @@ struct Message {
 class Prompt {
  public:
   /// The format's own text. Special tokens in it are parsed.
-  Prompt& markup(std::string_view text) {
-    text_ += text;
-    return *this;
-  }
+  Prompt& markup(std::string_view text);
 
   /// A control token, which the tokenizer must have as an added token.
-  Prompt& control(std::string_view token) {
-    const auto id = pipeline_->vocabulary.find_added(token);
-    if (!id) throw ConfigError(pipeline_->file, ": the chat format needs the added token \"", token, "\"");
-    if (std::find(plain_.reserved.begin(), plain_.reserved.end(), *id) == plain_.reserved.end()) {
-      plain_.reserved.push_back(*id);
-    }
-    return markup(token);
-  }
+  Prompt& control(std::string_view token);
 
   /// A message's text. No part of it becomes a control token.
-  Prompt& content(std::string_view text) {
-    if (!text.empty()) plain_.ranges.push_back({text_.size(), text_.size() + text.size()});
-    return markup(text);
-  }
+  Prompt& content(std::string_view text);
 
-  Prompt& bos() { return named(pipeline_->bos, "bos_token"); }
-  Prompt& eos() { return named(pipeline_->eos, "eos_token"); }
+  /// The tokenizer's `bos_token`, which it must have.
+  Prompt& bos();
+  /// The tokenizer's `eos_token`, which it must have.
+  Prompt& eos();
 
  private:
   friend class Chat;
 
-  Prompt(const Tokenizer& tokenizer, std::vector<TokenId> reserved)
-      : pipeline_(tokenizer.pipeline_.get()), plain_{.ranges = {}, .reserved = std::move(reserved)} {}
+  Prompt(const Tokenizer& tokenizer, std::vector<TokenId> reserved);
 
-  Prompt& named(std::optional<TokenId> id, std::string_view key) {
-    const auto* entry = id ? pipeline_->vocabulary.at(*id) : nullptr;
-    if (entry == nullptr)
-      throw ConfigError(pipeline_->file, ": the chat format needs ", key, " in tokenizer_config.json");
-    return control(entry->token);
-  }
-
-  std::vector<TokenId> encode() const {
-    detail::require_utf8(text_, "the chat format's output");
-    std::vector<TokenId> ids;
-    pipeline_->encode(text_, plain_, ids);
-    return ids;
-  }
+  Prompt& named(std::optional<TokenId> id, std::string_view key);
+  std::vector<TokenId> encode() const;
 
   const detail::Pipeline* pipeline_;
   std::string text_;
   detail::PlainParts plain_;
 };
 
+/// A way to lay out conversations, which a Chat takes.
 /// `write` lays out a conversation of one message or more, and then opens the assistant's turn.
 /// `stop_tokens` end that turn, besides the tokenizer's own end token.
 template <class Format>
@@ -87,3 +65,7 @@ concept ChatFormat = std::copy_constructible<Format> &&
                      };
 
 }  // namespace lamina::text
+
+#ifndef LAMINA_COMPILED
+#include <lamina/text/prompt.ipp>
+#endif

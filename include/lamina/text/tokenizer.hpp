@@ -10,11 +10,13 @@
 
 #include <lamina/core/error.hpp>
 #include <lamina/core/types.hpp>
-#include <lamina/text/detail/load.hpp>
-#include <lamina/text/detail/pipeline.hpp>
 
 namespace lamina::text {
+namespace detail {
+struct Pipeline;
+}
 
+/// How Tokenizer::encode treats special tokens.
 struct EncodeOptions {
   /// Adds what the tokenizer puts around a text, such as a leading `<s>`.
   bool add_special_tokens = false;
@@ -22,7 +24,9 @@ struct EncodeOptions {
   bool parse_special_tokens = true;
 };
 
+/// How Tokenizer::decode and StreamDecoder treat special tokens.
 struct DecodeOptions {
+  /// Leaves out tokens such as `</s>`.
   bool skip_special_tokens = true;
 };
 
@@ -30,37 +34,24 @@ struct DecodeOptions {
 class Tokenizer {
  public:
   /// Reads a tokenizer.json or GLM-4's tokenizer.model, with the tokenizer_config.json beside it.
-  explicit Tokenizer(const std::filesystem::path& folder_or_file)
-      : pipeline_(std::make_shared<const detail::Pipeline>(detail::load_pipeline(folder_or_file))) {}
+  explicit Tokenizer(const std::filesystem::path& folder_or_file);
 
-  /// Throws InputError if `text` is not UTF-8.
-  std::vector<TokenId> encode(std::string_view text, const EncodeOptions& options = {}) const {
-    detail::require_utf8(text, "the text");
-    detail::PlainParts plain;
-    if (!options.parse_special_tokens) plain.ranges.push_back({0, text.size()});
-    std::vector<TokenId> ids;
-    if (options.add_special_tokens) ids = pipeline_->prefix;
-    pipeline_->encode(text, plain, ids);
-    if (options.add_special_tokens) ids.insert(ids.end(), pipeline_->suffix.begin(), pipeline_->suffix.end());
-    return ids;
-  }
+  /// The ids of `text`. Throws InputError if it is not UTF-8.
+  std::vector<TokenId> encode(std::string_view text, const EncodeOptions& options = {}) const;
 
   /// Always gives UTF-8, with U+FFFD for bytes that are not. Ids past the vocabulary give nothing.
-  std::string decode(std::span<const TokenId> ids, const DecodeOptions& options = {}) const {
-    detail::Detokenizer::State state;
-    std::string text;
-    for (const TokenId id : ids) text += pipeline_->decode(state, id, options.skip_special_tokens);
-    return text += pipeline_->detokenizer.finish(state);
-  }
+  std::string decode(std::span<const TokenId> ids, const DecodeOptions& options = {}) const;
 
   /// The id of a token, spelled as in the vocabulary.
-  std::optional<TokenId> find(std::string_view token) const { return pipeline_->vocabulary.find(token); }
+  std::optional<TokenId> find(std::string_view token) const;
 
   /// One more than the highest id. A model's embedding may have more rows.
-  Index size() const { return pipeline_->vocabulary.size(); }
+  Index size() const;
 
-  std::optional<TokenId> bos() const { return pipeline_->bos; }
-  std::optional<TokenId> eos() const { return pipeline_->eos; }
+  /// The token that begins a text, if the tokenizer has one.
+  std::optional<TokenId> bos() const;
+  /// The token that ends a text, if the tokenizer has one.
+  std::optional<TokenId> eos() const;
 
  private:
   friend class Chat;
@@ -71,3 +62,7 @@ class Tokenizer {
 };
 
 }  // namespace lamina::text
+
+#ifndef LAMINA_COMPILED
+#include <lamina/text/tokenizer.ipp>
+#endif

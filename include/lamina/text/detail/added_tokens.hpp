@@ -10,9 +10,9 @@
 #include <lamina/core/types.hpp>
 #include <lamina/text/detail/field.hpp>
 #include <lamina/text/detail/regex.hpp>
+#include <lamina/text/detail/strings.hpp>
 #include <lamina/text/detail/trie.hpp>
 #include <lamina/text/detail/unicode.hpp>
-#include <lamina/text/detail/utf8.hpp>
 
 namespace lamina::text::detail {
 
@@ -54,11 +54,11 @@ class AddedTokens {
       at = match.end;
       if (token == nullptr || !allow(*token, match) || (token->single_word && touches_word(text, match))) continue;
       std::string_view before = Range{done, std::max(done, match.begin)}.of(text);
-      if (token->lstrip) before = trim_end(before, is_space);
+      if (token->lstrip) before = trim_end(before, is_white_space);
       if (!before.empty()) on_text(Range{done, done + before.size()});
       on_token(token->id);
       done = std::max(done, match.end);
-      if (token->rstrip) done = text.size() - trim_start(text.substr(done), is_space).size();
+      if (token->rstrip) done = text.size() - trim_start(text.substr(done), is_white_space).size();
     }
     if (done < text.size()) on_text(Range{done, text.size()});
   }

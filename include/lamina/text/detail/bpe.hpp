@@ -14,7 +14,7 @@
 
 #include <lamina/core/types.hpp>
 #include <lamina/text/detail/field.hpp>
-#include <lamina/text/detail/utf8.hpp>
+#include <lamina/text/detail/strings.hpp>
 #include <lamina/text/detail/vocabulary.hpp>
 
 namespace lamina::text::detail {

@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include <lamina/text/detail/utf8.hpp>
+#include <lamina/text/detail/strings.hpp>
 
 namespace lamina::text::detail {
 

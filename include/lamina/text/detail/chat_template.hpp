@@ -15,7 +15,7 @@
 #include <lamina/core/detail/mapped_file.hpp>
 #include <lamina/text/detail/field.hpp>
 #include <lamina/text/detail/regex.hpp>
-#include <lamina/text/detail/utf8.hpp>
+#include <lamina/text/detail/strings.hpp>
 
 namespace lamina::text::detail {
 
@@ -38,7 +38,7 @@ class ChatTemplate {
   /// As in transformers, chat_template.jinja wins over the config.
   static std::optional<ChatTemplate> read(const std::filesystem::path& folder) {
     if (const auto path = folder / "chat_template.jinja"; is_present(path)) {
-      const std::string source = lamina::detail::decode_text(lamina::detail::MappedFile(path).text());
+      const std::string source = decode_text(MappedFile(path).text());
       require_utf8(source, path.string());
       return ChatTemplate(replace_all(source, "\r\n", "\n"), path.string());
     }

@@ -7,23 +7,17 @@
 
 #include <lamina/core/types.hpp>
 #include <lamina/text/detail/byte_tokens.hpp>
+#include <lamina/text/detail/decode_state.hpp>
 #include <lamina/text/detail/field.hpp>
 #include <lamina/text/detail/normalizer.hpp>
 #include <lamina/text/detail/pre_tokenizer.hpp>
-#include <lamina/text/detail/utf8.hpp>
+#include <lamina/text/detail/strings.hpp>
 
 namespace lamina::text::detail {
 
 /// Turns tokens into text one at a time. With no steps, a token is its own bytes.
 class Detokenizer {
  public:
-  /// The progress of one text.
-  struct State {
-    std::string pending;
-    bool started = false;
-    Index stripped = 0;
-  };
-
   Detokenizer() = default;
   explicit Detokenizer(const Field& stage) {
     if (!stage) steps_.emplace_back([](std::string_view token, bool first) { return concat(first ? "" : " ", token); });
@@ -31,7 +25,7 @@ class Detokenizer {
   }
 
   /// The characters that `token` completes.
-  std::string push(State& state, std::string token) const {
+  std::string push(DecodeState& state, std::string token) const {
     for (const Step& step : steps_) token = step(token, !state.started);
     state.started = true;
     state.pending += token;
@@ -39,7 +33,7 @@ class Detokenizer {
   }
 
   /// What is left at the end of the text. The state is then as new.
-  std::string finish(State& state) const {
+  std::string finish(DecodeState& state) const {
     std::string rest = take(state, true);
     state = {};
     return rest;
@@ -49,7 +43,7 @@ class Detokenizer {
   /// Takes a token, and whether it is the first of the text.
   using Step = std::function<std::string(std::string_view, bool)>;
 
-  std::string take(State& state, bool at_end) const {
+  std::string take(DecodeState& state, bool at_end) const {
     std::string text = take_characters(state.pending, at_end);
     for (; state.stripped < strip_count_ && text.starts_with(strip_); ++state.stripped) text.erase(0, strip_.size());
     if (!text.empty()) state.stripped = strip_count_;

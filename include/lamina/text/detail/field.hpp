@@ -11,12 +11,10 @@
 #include <lamina/core/detail/json.hpp>
 #include <lamina/core/error.hpp>
 #include <lamina/core/types.hpp>
+#include <lamina/text/detail/strings.hpp>
 #include <lamina/text/detail/vocabulary.hpp>
 
 namespace lamina::text::detail {
-
-using lamina::detail::concat;
-using lamina::detail::Json;
 
 /// A value in a JSON file, with the path that errors call it by. An absent value reads as null.
 class Field {
@@ -113,8 +111,7 @@ class JsonFile {
   enum class Need { required, optional };
 
   JsonFile(const std::filesystem::path& path, Need need)
-      : name_(path.string()),
-        json_(need == Need::required || is_present(path) ? lamina::detail::read_json(path) : Json()) {}
+      : name_(path.string()), json_(need == Need::required || is_present(path) ? read_json(path) : Json()) {}
 
   Field root() const { return {json_, name_}; }
   Field operator[](std::string_view key) const { return root()[key]; }

@@ -9,8 +9,8 @@
 #include <lamina/core/error.hpp>
 #include <lamina/text/detail/field.hpp>
 #include <lamina/text/detail/regex.hpp>
+#include <lamina/text/detail/strings.hpp>
 #include <lamina/text/detail/unicode.hpp>
-#include <lamina/text/detail/utf8.hpp>
 
 namespace lamina::text::detail {
 

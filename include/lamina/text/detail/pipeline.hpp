@@ -12,42 +12,36 @@
 #include <lamina/text/detail/added_tokens.hpp>
 #include <lamina/text/detail/detokenizer.hpp>
 #include <lamina/text/detail/normalizer.hpp>
+#include <lamina/text/detail/plain_parts.hpp>
 #include <lamina/text/detail/pre_tokenizer.hpp>
 #include <lamina/text/detail/regex.hpp>
 #include <lamina/text/detail/vocabulary.hpp>
 
 namespace lamina::text::detail {
 
-/// The parts of a text in which control tokens stay text.
-struct PlainParts {
-  /// In order, and not overlapping.
-  std::vector<Range> ranges;
-  /// Added tokens that count as control tokens, although they are not marked special.
-  std::vector<TokenId> reserved;
+inline bool is_control(const AddedToken& token, const PlainParts& plain) {
+  return token.special || std::find(plain.reserved.begin(), plain.reserved.end(), token.id) != plain.reserved.end();
+}
 
-  bool is_control(const AddedToken& token) const {
-    return token.special || std::find(reserved.begin(), reserved.end(), token.id) != reserved.end();
-  }
+inline bool overlaps(Range place, const PlainParts& plain) {
+  const auto next = std::partition_point(plain.ranges.begin(), plain.ranges.end(),
+                                         [&](const Range& part) { return part.end <= place.begin; });
+  return next != plain.ranges.end() && next->begin < place.end;
+}
 
-  bool overlap(Range place) const {
-    const auto next =
-        std::partition_point(ranges.begin(), ranges.end(), [&](const Range& part) { return part.end <= place.begin; });
-    return next != ranges.end() && next->begin < place.end;
+/// Where the `plain` parts lie once `stretch` of `text` is normalized.
+inline PlainParts after_normalizing(const PlainParts& plain, const Normalizer& normalizer, std::string_view text,
+                                    Range stretch) {
+  const auto moved = [&](std::size_t at) {
+    return normalizer(Range{stretch.begin, std::clamp(at, stretch.begin, stretch.end)}.of(text)).size();
+  };
+  PlainParts parts;
+  for (const Range part : plain.ranges) {
+    if (part.end <= stretch.begin || part.begin >= stretch.end) continue;
+    parts.ranges.push_back({moved(part.begin), moved(part.end)});
   }
-
-  /// Where these parts lie once `stretch` of `text` is normalized.
-  PlainParts after(const Normalizer& normalizer, std::string_view text, Range stretch) const {
-    const auto moved = [&](std::size_t at) {
-      return normalizer(Range{stretch.begin, std::clamp(at, stretch.begin, stretch.end)}.of(text)).size();
-    };
-    PlainParts parts;
-    for (const Range part : ranges) {
-      if (part.end <= stretch.begin || part.begin >= stretch.end) continue;
-      parts.ranges.push_back({moved(part.begin), moved(part.end)});
-    }
-    return parts;
-  }
-};
+  return parts;
+}
 
 /// All the stages of a tokenizer, whichever file they came from.
 struct Pipeline {
@@ -76,9 +70,9 @@ struct Pipeline {
       const std::string normal = normalizer(stretch.of(text));
       std::optional<PlainParts> moved;  // Seldom needed: few tokenizers normalize their control tokens.
       const auto allow = [&](const AddedToken& token, Range match) {
-        if (!plain.is_control(token)) return true;
-        if (!moved) moved = plain.after(normalizer, text, stretch);
-        return !moved->overlap(match);
+        if (!is_control(token, plain)) return true;
+        if (!moved) moved = after_normalizing(plain, normalizer, text, stretch);
+        return !overlaps(match, *moved);
       };
       const auto on_text = [&](Range part) {
         pre_tokenizer(part.of(normal), stretch.begin + part.begin == 0, on_word);
@@ -86,13 +80,13 @@ struct Pipeline {
       normalized_tokens.split(normal, allow, on_text, on_token);
     };
     const auto allow = [&](const AddedToken& token, Range match) {
-      return !plain.is_control(token) || !plain.overlap(match);
+      return !is_control(token, plain) || !overlaps(match, plain);
     };
     raw_tokens.split(text, allow, on_stretch, on_token);
   }
 
   /// The characters that `id` completes.
-  std::string decode(Detokenizer::State& state, TokenId id, bool skip_special) const {
+  std::string decode(DecodeState& state, TokenId id, bool skip_special) const {
     if (id < 0) throw InputError("cannot decode the negative token id ", id);
     const Vocabulary::Entry* entry = vocabulary.at(id);
     if (entry == nullptr || (skip_special && entry->special)) return {};

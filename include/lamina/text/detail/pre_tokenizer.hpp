@@ -11,7 +11,7 @@
 #include <lamina/text/detail/field.hpp>
 #include <lamina/text/detail/normalizer.hpp>
 #include <lamina/text/detail/regex.hpp>
-#include <lamina/text/detail/utf8.hpp>
+#include <lamina/text/detail/strings.hpp>
 
 namespace lamina::text::detail {
 

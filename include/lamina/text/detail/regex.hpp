@@ -16,18 +16,11 @@
 #include <pcre2.h>
 
 #include <lamina/core/error.hpp>
-#include <lamina/text/detail/utf8.hpp>
+#include <lamina/text/detail/strings.hpp>
 
 static_assert(PCRE2_MAJOR > 10 || PCRE2_MINOR >= 40, "lamina::text needs PCRE2 10.40 or later, for \\p{White_Space}");
 
 namespace lamina::text::detail {
-
-/// The bytes from `begin` up to `end`.
-struct Range {
-  std::size_t begin, end;
-
-  std::string_view of(std::string_view text) const { return text.substr(begin, end - begin); }
-};
 
 /// A pattern in Oniguruma's dialect, as tokenizer files have them. Threads can share one.
 class Regex {

@@ -33,7 +33,7 @@ inline std::optional<std::string> decode_base64(std::string_view text) {
 
 /// Each line is a token in base64, a space, and its rank, which is also its id.
 inline void read_ranks(const std::filesystem::path& path, Vocabulary& vocabulary) {
-  const lamina::detail::MappedFile file(path);
+  const MappedFile file(path);
   std::string_view rest = file.text();
   // A SentencePiece file is a protocol buffer that opens with its first piece: field 1, then field 1 of that.
   if (rest.size() > 2 && rest[0] == '\n' && rest[2] == '\n') {
@@ -48,8 +48,7 @@ inline void read_ranks(const std::filesystem::path& path, Vocabulary& vocabulary
     const auto token = decode_base64(line.substr(0, space));
     const auto id = space == std::string_view::npos ? std::nullopt : parse_id(line.substr(space + 1));
     if (!token || token->empty() || !id) {
-      throw FileError(path, ": line ", number, " is not a base64 token and its rank; ",
-                      lamina::detail::describe_content(line));
+      throw FileError(path, ": line ", number, " is not a base64 token and its rank; ", describe_content(line));
     }
     vocabulary.add_piece(*token, *id);
   }

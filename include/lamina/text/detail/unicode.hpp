@@ -10,35 +10,15 @@
 
 #include <utf8proc.h>
 
-#include <lamina/text/detail/utf8.hpp>
+#include <lamina/text/detail/strings.hpp>
 
 namespace lamina::text::detail {
 
-inline utf8proc_category_t category(char32_t code) { return utf8proc_category(static_cast<utf8proc_int32_t>(code)); }
-
-/// Unicode's White_Space property.
-inline bool is_space(char32_t code) {
-  if (code < 0xA0) return code == ' ' || (code >= '\t' && code <= '\r') || code == 0x85;
-  return category(code) >= UTF8PROC_CATEGORY_ZS && category(code) <= UTF8PROC_CATEGORY_ZP;
-}
-
 /// A letter, mark, digit, connector or joiner: what `\w` means to Hugging Face's tokenizers.
 inline bool is_word(char32_t code) {
-  const utf8proc_category_t kind = category(code);
+  const utf8proc_category_t kind = utf8proc_category(static_cast<utf8proc_int32_t>(code));
   return (kind >= UTF8PROC_CATEGORY_LU && kind <= UTF8PROC_CATEGORY_NL) || kind == UTF8PROC_CATEGORY_PC ||
          code == 0x200C || code == 0x200D;
-}
-
-template <class Predicate>
-std::string_view trim_start(std::string_view text, Predicate drop) {
-  while (!text.empty() && drop(first_char(text).code)) text.remove_prefix(first_char(text).size);
-  return text;
-}
-
-template <class Predicate>
-std::string_view trim_end(std::string_view text, Predicate drop) {
-  while (!text.empty() && drop(last_char(text).code)) text.remove_suffix(last_char(text).size);
-  return text;
 }
 
 /// Puts marks in canonical order. utf8proc's own sort is quadratic in a run of marks.

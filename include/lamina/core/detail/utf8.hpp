@@ -6,14 +6,15 @@
 
 #include <lamina/core/error.hpp>
 
-namespace lamina::text::detail {
+namespace lamina::detail {
 
-/// The first character of some bytes. When it is not whole, `size` covers as much as could have begun one.
+/// The first character of some bytes. When it is not whole, `size` covers as much as could have begun one,
+/// and `code` is U+FFFD.
 struct Utf8Char {
   enum class Kind { whole, cut_short, invalid };
   Kind kind;
   std::size_t size;
-  char32_t code = 0;
+  char32_t code = U'\uFFFD';
 };
 
 /// Follows table 3-7 of the Unicode standard. utf8proc cannot tell a character that is cut short from a bad one.
@@ -34,11 +35,12 @@ inline Utf8Char first_char(std::string_view bytes) {
   return {Utf8Char::Kind::whole, size, code};
 }
 
-/// The last character of valid text that is not empty.
-inline Utf8Char last_char(std::string_view text) {
-  std::size_t at = text.size() - 1;
-  while (at > 0 && (static_cast<unsigned char>(text[at]) & 0xC0) == 0x80) --at;
-  return first_char(text.substr(at));
+/// The last character of bytes that are not empty.
+inline Utf8Char last_char(std::string_view bytes) {
+  std::size_t at = bytes.size() - 1;
+  while (at > 0 && (static_cast<unsigned char>(bytes[at]) & 0xC0) == 0x80) --at;
+  const Utf8Char last = first_char(bytes.substr(at));
+  return at + last.size == bytes.size() ? last : Utf8Char{Utf8Char::Kind::invalid, 1};
 }
 
 inline void append_char(std::string& text, char32_t code) {
@@ -57,6 +59,7 @@ void for_each_char(std::string_view text, Visit visit) {
   }
 }
 
+/// Throws an InputError that calls the text `what`.
 inline void require_utf8(std::string_view text, std::string_view what) {
   for (std::size_t at = 0; at < text.size();) {
     const Utf8Char next = first_char(text.substr(at));
@@ -72,22 +75,11 @@ inline std::string take_characters(std::string& bytes, bool at_end) {
   while (at < bytes.size()) {
     const Utf8Char next = first_char(std::string_view(bytes).substr(at));
     if (next.kind == Utf8Char::Kind::cut_short && !at_end) break;
-    append_char(text, next.kind == Utf8Char::Kind::whole ? next.code : U'\uFFFD');
+    append_char(text, next.code);
     at += next.size;
   }
   bytes.erase(0, at);
   return text;
 }
 
-inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
-
-/// `from` must not be empty.
-inline std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
-  std::string replaced;
-  for (std::size_t at = 0; (at = text.find(from)) != std::string_view::npos; text.remove_prefix(at + from.size())) {
-    replaced.append(text.substr(0, at)).append(to);
-  }
-  return replaced += text;
-}
-
-}  // namespace lamina::text::detail
+}  // namespace lamina::detail

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include <lamina/core/types.hpp>
+
+namespace lamina::text::detail {
+
+/// How far the decoding of one text has come.
+struct DecodeState {
+  std::string pending;   ///< The bytes of a character that is not whole yet.
+  bool started = false;  ///< Whether a token has been seen.
+  Index stripped = 0;    ///< How many leading marks the decoder's Strip step has removed.
+};
+
+}  // namespace lamina::text::detail
