@@ -6,6 +6,7 @@
 
 #include <lamina/audio/reader.hpp>
 #include <lamina/audio/writer.hpp>
+#include <lamina/core/detail/mapped_file.hpp>
 
 #include "audio_files.hpp"
 #include "support/errors.hpp"

@@ -1,0 +1,3 @@
+#include <lamina/audio/reader.ipp>
+#include <lamina/audio/resampler.ipp>
+#include <lamina/audio/writer.ipp>
