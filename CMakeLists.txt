@@ -3,7 +3,7 @@ project(lamina VERSION 0.1.0 DESCRIPTION "Header-only layers for running languag
 
 # As a subproject, lamina is the core target and nothing else unless the parent asks.
 option(LAMINA_TEXT "Provide lamina::text (PCRE2, utf8proc)" ${PROJECT_IS_TOP_LEVEL})
-option(LAMINA_HUB "Provide lamina::hub (libcurl)" ${PROJECT_IS_TOP_LEVEL})
+option(LAMINA_HUB "Provide lamina::hub (libcurl, libcrypto)" ${PROJECT_IS_TOP_LEVEL})
 option(LAMINA_AUDIO "Provide lamina::audio (libsndfile, soxr)" ${PROJECT_IS_TOP_LEVEL})
 option(LAMINA_CUDA "Provide lamina::cuda (the CUDA toolkit)" OFF)
 option(LAMINA_EXAMPLES "Build the lamina program and the examples (CLI11)" ${PROJECT_IS_TOP_LEVEL})

@@ -37,5 +37,6 @@ endif()
 
 if(LAMINA_HUB)
   find_package(CURL REQUIRED)
-  lamina_add_component(hub lamina::lamina CURL::libcurl)
+  find_package(LibCrypto REQUIRED)
+  lamina_add_component(hub lamina::lamina CURL::libcurl LibCrypto::LibCrypto)
 endif()

@@ -20,8 +20,9 @@ enum class Files {
   adapter,    ///< A PEFT adapter's config and weights.
 };
 
+/// What resolve() fetches.
 struct Options {
-  Files files = Files::model;
+  Files files = Files::model;     ///< Other files are left on the hub.
   std::string revision = "main";  ///< A branch, a tag or a full commit hash.
   ProgressCallback progress;      ///< Told about each file that is downloaded.
 };

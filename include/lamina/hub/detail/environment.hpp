@@ -10,14 +10,11 @@
 
 #include <lamina/core/detail/mapped_file.hpp>
 #include <lamina/core/error.hpp>
-#include <lamina/hub/names.hpp>
+#include <lamina/hub/detail/names.hpp>
 #include <lamina/hub/options.hpp>
 
 // The environment variables that huggingface_hub reads, with its defaults.
 namespace lamina::hub::detail {
-
-using lamina::detail::concat;
-using lamina::detail::MappedFile;
 
 /// The first of the variables that is set and not empty.
 inline std::string variable(std::initializer_list<const char*> names) {
@@ -60,14 +57,14 @@ inline std::string endpoint() {
 /// A small file without its surrounding white space, or nothing if it cannot be read.
 inline std::string read_line(const fs::path& path) {
   try {
-    return trim(MappedFile(path).text());
+    return std::string(trim(MappedFile(path).text()));
   } catch (const FileError&) {
     return {};
   }
 }
 
 inline std::string access_token() {
-  std::string token = trim(variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}));
+  std::string token(trim(variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"})));
   if (token.empty() && !variable({"HF_TOKEN_PATH", "HF_HOME", "XDG_CACHE_HOME", "HOME"}).empty()) {
     token = read_line(configured_path({"HF_TOKEN_PATH"}, "token"));
   }
@@ -80,7 +77,7 @@ inline std::string access_token() {
 inline std::chrono::seconds timeout(const char* name) {
   constexpr long long kDefault = 10;
   constexpr long long kLongest = 24 * 3600;  // libcurl refuses a timeout whose milliseconds overflow an int.
-  const std::string text = trim(variable({name}));
+  const std::string text(trim(variable({name})));
   if (text.empty()) return std::chrono::seconds(kDefault);
   long long seconds = 0;
   std::from_chars(text.data(), text.data() + text.size(), seconds);

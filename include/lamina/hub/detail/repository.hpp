@@ -6,12 +6,12 @@
 #include <string>
 #include <system_error>
 
-#include <lamina/hub/cache.hpp>
-#include <lamina/hub/environment.hpp>
-#include <lamina/hub/manifest.hpp>
+#include <lamina/hub/detail/cache.hpp>
+#include <lamina/hub/detail/environment.hpp>
+#include <lamina/hub/detail/manifest.hpp>
+#include <lamina/hub/detail/partial_file.hpp>
+#include <lamina/hub/detail/remote.hpp>
 #include <lamina/hub/options.hpp>
-#include <lamina/hub/partial_file.hpp>
-#include <lamina/hub/remote.hpp>
 
 namespace lamina::hub::detail {
 

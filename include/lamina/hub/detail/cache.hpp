@@ -15,9 +15,9 @@
 
 #include <lamina/core/detail/json.hpp>
 #include <lamina/core/error.hpp>
-#include <lamina/hub/environment.hpp>
-#include <lamina/hub/names.hpp>
-#include <lamina/hub/partial_file.hpp>
+#include <lamina/hub/detail/environment.hpp>
+#include <lamina/hub/detail/names.hpp>
+#include <lamina/hub/detail/partial_file.hpp>
 
 namespace lamina::hub::detail {
 
@@ -93,9 +93,8 @@ class Cache {
   bool is_absent(const std::string& commit, const std::string& name) const {
     if (fs::exists(marker(commit, name))) return true;
     try {
-      const auto tree = lamina::detail::read_json(folder_ / "trees" / (commit + ".json"));
-      return tree.contains("files") && tree.value("format_version", lamina::detail::Json()) == 1 &&
-             !tree.at("files").contains(name);
+      const auto tree = read_json(folder_ / "trees" / (commit + ".json"));
+      return tree.contains("files") && tree.value("format_version", Json()) == 1 && !tree.at("files").contains(name);
     } catch (const FileError&) {
       return false;
     }

@@ -11,7 +11,8 @@
 #include <lamina/checkpoint/detail/shard_index.hpp>
 #include <lamina/core/detail/json.hpp>
 #include <lamina/core/error.hpp>
-#include <lamina/hub/names.hpp>
+#include <lamina/hub/detail/layouts.hpp>
+#include <lamina/hub/detail/names.hpp>
 #include <lamina/hub/options.hpp>
 
 namespace lamina::hub::detail {
@@ -19,8 +20,10 @@ namespace lamina::hub::detail {
 /// Files of which every repository of a kind has at least one.
 inline std::vector<std::string> telltale_files(Files files) {
   if (files == Files::adapter) return {"adapter_config.json"};
-  if (files == Files::model) return {"config.json", "maya3_config.json"};
-  return {"config.json", "tokenizer.json", "tokenizer.model", "vocab.json", "maya3_config.json"};
+  std::vector<std::string> names{"config.json"};
+  if (files == Files::tokenizer) names.insert(names.end(), {"tokenizer.json", "tokenizer.model", "vocab.json"});
+  for (const NestedLayout& layout : kNestedLayouts) names.emplace_back(layout.config);
+  return names;
 }
 
 /// Decides which files a snapshot needs, from what the earlier ones say. Optional files are asked for first and
@@ -38,26 +41,25 @@ class Manifest {
       return gather_weights({"adapter_model"});
     }
     const bool has_config = obtain_("config.json");
-    const std::string backbone = obtain_("maya3_config.json") ? backbone_folder() : "";
+    const NestedLayout* nested = find_layout();
+    const std::string prefix = nested != nullptr ? subfolder(*nested) + '/' : "";
     if (files == Files::tokenizer) {
-      if (gather_tokenizer(backbone)) return std::nullopt;
+      if (gather_tokenizer(prefix)) return std::nullopt;
       return "a tokenizer (tokenizer.json, tokenizer.model or vocab.json)";
     }
-    if (backbone.empty()) {
+    if (nested == nullptr) {
       if (!has_config) return "config.json";
       obtain_all("",
                  {"generation_config.json", "preprocessor_config.json", "quantize_config.json", "quant_config.json"});
     } else {
-      gather_voices();
-      if (!obtain_(backbone + "config.json")) return backbone + "config.json";
+      gather_listed(*nested);
+      if (!obtain_(prefix + "config.json")) return prefix + "config.json";
     }
-    gather_tokenizer(backbone);  // Codecs and speech encoders have none.
+    gather_tokenizer(prefix);  // Codecs and speech encoders have none.
     return gather_weights(weight_stems());
   }
 
  private:
-  using Json = lamina::detail::Json;
-
   /// Whether any of the files is there.
   bool obtain_all(const std::string& prefix, std::initializer_list<const char*> names) const {
     bool any = false;
@@ -71,13 +73,25 @@ class Manifest {
     return obtain_all(prefix, {"tokenizer.json", "tokenizer.model", "vocab.json"});
   }
 
-  /// A cloned voice keeps its embedding and its clips' codes in .npy files, named relative to the list.
-  void gather_voices() const {
-    if (!obtain_("voices/voices.json")) return;
-    for (const Json& value : field("voices/voices.json", "/voices").flatten()) {
+  /// Null for a repository that has the usual layout.
+  const NestedLayout* find_layout() const {
+    for (const NestedLayout& layout : kNestedLayouts) {
+      if (obtain_(layout.config)) return &layout;
+    }
+    return nullptr;
+  }
+
+  std::string subfolder(const NestedLayout& layout) const {
+    const std::string name = path_field(layout.config, layout.folder_field);
+    return name.empty() ? layout.default_folder : name;
+  }
+
+  void gather_listed(const NestedLayout& layout) const {
+    if (!obtain_(layout.list)) return;
+    for (const Json& value : field(layout.list, layout.list_field).flatten()) {
       const std::string name = value.is_string() ? value.get<std::string>() : "";
-      const std::string path = ("voices" / fs::path(name)).lexically_normal().string();
-      if (name.ends_with(".npy") && is_inner_path(path)) obtain_(path);
+      const std::string path = (fs::path(layout.list).parent_path() / name).lexically_normal().string();
+      if (name.ends_with(layout.list_extension) && is_inner_path(path)) obtain_(path);
     }
   }
 
@@ -86,8 +100,8 @@ class Manifest {
       if (obtain_(stem + ".safetensors")) return std::nullopt;
       const std::string index = stem + ".safetensors.index.json";
       if (!obtain_(index)) continue;
-      for (const std::string& shard : lamina::detail::read_shard_index(folder_ / index).files) {
-        if (!obtain_(shard)) return lamina::detail::concat(printable(shard), ", which ", index, " lists");
+      for (const std::string& shard : read_shard_index(folder_ / index).files) {
+        if (!obtain_(shard)) return concat(printable(shard), ", which ", index, " lists");
       }
       return std::nullopt;
     }
@@ -97,7 +111,7 @@ class Manifest {
   /// Null if the file or the field is not there.
   Json field(const std::string& file, const std::string& pointer) const {
     if (!fs::is_regular_file(folder_ / file)) return nullptr;
-    const Json json = lamina::detail::read_json(folder_ / file);
+    const Json json = read_json(folder_ / file);
     const Json::json_pointer at(pointer);
     return json.contains(at) ? json.at(at) : Json();
   }
@@ -113,11 +127,6 @@ class Manifest {
                       "; expected a name inside the folder");
   }
 
-  std::string backbone_folder() const {
-    const std::string name = path_field("maya3_config.json", "/model/backbone");
-    return (name.empty() ? "backbone" : name) + '/';
-  }
-
   /// AutoGPTQ's own name for the weights may be stale, so the standard one comes first.
   std::vector<std::string> weight_stems() const {
     std::vector<std::string> stems{"model"};
@@ -128,7 +137,7 @@ class Manifest {
       const Json bits = field(file, prefix + "/bits");
       const Json group = field(file, prefix + "/group_size");
       if (bits.is_number_integer() && group.is_number_integer()) {
-        stems.push_back(lamina::detail::concat("gptq_model-", bits.dump(), "bit-", group.dump(), 'g'));
+        stems.push_back(concat("gptq_model-", bits.dump(), "bit-", group.dump(), 'g'));
       }
     }
     return stems;

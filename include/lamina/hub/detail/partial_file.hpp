@@ -13,13 +13,10 @@
 
 #include <lamina/core/detail/mapped_file.hpp>
 #include <lamina/core/error.hpp>
-#include <lamina/hub/names.hpp>
-#include <lamina/hub/sha256.hpp>
+#include <lamina/hub/detail/names.hpp>
+#include <lamina/hub/detail/sha256.hpp>
 
 namespace lamina::hub::detail {
-
-using lamina::detail::FileDescriptor;
-using lamina::detail::system_message;
 
 /// A file that grows under a temporary name, from where an earlier run left it. The caller holds its lock.
 class PartialFile {

@@ -15,8 +15,8 @@
 #include <curl/curl.h>
 
 #include <lamina/core/error.hpp>
-#include <lamina/hub/environment.hpp>
-#include <lamina/hub/names.hpp>
+#include <lamina/hub/detail/environment.hpp>
+#include <lamina/hub/detail/names.hpp>
 #include <lamina/hub/options.hpp>
 
 namespace lamina::hub::detail {

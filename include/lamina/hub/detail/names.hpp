@@ -6,9 +6,13 @@
 #include <string>
 #include <string_view>
 
+#include <lamina/core/detail/strings.hpp>
+
 // Checks on text from users and servers, made before it becomes part of a path or a URL.
 namespace lamina::hub::detail {
 
+// This namespace hides lamina::detail, whose helpers for strings and files the whole component uses.
+using namespace lamina::detail;
 namespace fs = std::filesystem;
 
 inline bool is_word_character(char c) {
@@ -61,17 +65,6 @@ inline std::string printable(std::string_view text) {
   std::string shown(text.substr(0, 300));
   std::ranges::replace_if(shown, [](char c) { return c < ' ' || c > '~'; }, '?');
   return shown;
-}
-
-inline std::string trim(std::string_view text, std::string_view unwanted = " \t\r\n") {
-  const std::size_t first = text.find_first_not_of(unwanted);
-  if (first == std::string_view::npos) return {};
-  return std::string(text.substr(first, text.find_last_not_of(unwanted) - first + 1));
-}
-
-inline std::string lower_case(std::string text) {
-  for (char& c : text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return text;
 }
 
 }  // namespace lamina::hub::detail

@@ -11,11 +11,11 @@
 #include <utility>
 
 #include <lamina/core/progress.hpp>
-#include <lamina/hub/environment.hpp>
-#include <lamina/hub/http.hpp>
-#include <lamina/hub/names.hpp>
+#include <lamina/hub/detail/environment.hpp>
+#include <lamina/hub/detail/http.hpp>
+#include <lamina/hub/detail/names.hpp>
+#include <lamina/hub/detail/partial_file.hpp>
 #include <lamina/hub/options.hpp>
-#include <lamina/hub/partial_file.hpp>
 
 namespace lamina::hub::detail {
 
@@ -31,7 +31,7 @@ struct RemoteFile {
 inline std::string etag_of(const Response& response) {
   std::string etag = response.header("x-linked-etag");
   if (etag.empty() && response.ok()) etag = response.header("etag");
-  return trim(etag.substr(etag.starts_with("W/") ? 2 : 0), "\"");
+  return std::string(trim(etag.substr(etag.starts_with("W/") ? 2 : 0), "\""));
 }
 
 /// One repository on the hub, reached through `/resolve` alone, which is all that mirrors are sure to serve.

@@ -1,0 +1,1 @@
+#include <lamina/hub/resolve.ipp>
