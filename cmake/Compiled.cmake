@@ -3,12 +3,17 @@
 file(GLOB sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/compiled/*.cpp")
 add_library(lamina_compiled STATIC ${sources})
 add_library(lamina::compiled ALIAS lamina_compiled)
-set_target_properties(lamina_compiled PROPERTIES EXPORT_NAME compiled OUTPUT_NAME lamina POSITION_INDEPENDENT_CODE ON)
+set_target_properties(lamina_compiled PROPERTIES EXPORT_NAME compiled OUTPUT_NAME lamina)
 target_link_libraries(lamina_compiled PUBLIC lamina::lamina)
 target_compile_definitions(lamina_compiled PUBLIC LAMINA_COMPILED)
-if(TARGET lamina_warnings)
-  target_link_libraries(lamina_compiled PRIVATE "$<BUILD_INTERFACE:lamina_warnings>" "$<BUILD_INTERFACE:lamina::native>")
-endif()
+
+# What each of its units is compiled with.
+add_library(lamina_compiled_settings INTERFACE)
+target_link_libraries(lamina_compiled_settings INTERFACE lamina::lamina $<TARGET_NAME_IF_EXISTS:lamina_warnings>)
+target_compile_definitions(lamina_compiled_settings INTERFACE LAMINA_COMPILED)
+target_compile_options(lamina_compiled_settings INTERFACE -fPIC -fno-semantic-interposition)
+target_compile_options(lamina_compiled PRIVATE $<TARGET_PROPERTY:lamina_compiled_settings,INTERFACE_COMPILE_OPTIONS>)
+include("${CMAKE_CURRENT_LIST_DIR}/Kernels.cmake")
 
 foreach(component text audio hub)
   if(TARGET lamina::${component})

@@ -9,8 +9,8 @@ foreach(component IN LISTS LAMINA_COMPONENTS)
 endforeach()
 write_basic_package_version_file(lamina-config-version.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 file(GLOB find_modules cmake/Find*.cmake)
-install(FILES cmake/lamina-config.cmake cmake/MendXsimd.cmake "${PROJECT_BINARY_DIR}/lamina-config-version.cmake"
-  ${find_modules} DESTINATION "${package_folder}")
+install(FILES cmake/lamina-config.cmake cmake/MendXsimd.cmake cmake/WarnOfSlowKernels.cmake
+  "${PROJECT_BINARY_DIR}/lamina-config-version.cmake" ${find_modules} DESTINATION "${package_folder}")
 if(LAMINA_EXAMPLES)
   install(TARGETS lamina)
 endif()

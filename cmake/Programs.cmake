@@ -9,7 +9,7 @@ target_compile_options(lamina_warnings INTERFACE
   "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${LAMINA_WERROR}>>:-Werror>")
 
 add_library(lamina_program INTERFACE)
-target_link_libraries(lamina_program INTERFACE lamina::compiled lamina::native lamina_warnings)
+target_link_libraries(lamina_program INTERFACE lamina::compiled lamina_warnings)
 
 # For the programs that prove header-only use.
 add_library(lamina_header_only_program INTERFACE)

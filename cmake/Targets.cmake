@@ -22,6 +22,10 @@ target_compile_features(lamina_lamina INTERFACE cxx_std_20)
 target_include_directories(lamina_lamina INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
+if(NOT PROJECT_IS_TOP_LEVEL)
+  include("${CMAKE_CURRENT_LIST_DIR}/WarnOfSlowKernels.cmake")
+endif()
+
 lamina_add_component(native lamina::lamina)
 separate_arguments(native_flags NATIVE_COMMAND "${LAMINA_NATIVE_FLAGS}")
 foreach(flag IN LISTS native_flags)

@@ -1,10 +1,11 @@
-# find_package(lamina [COMPONENTS text audio hub cuda]) gives lamina::lamina, lamina::native and a target for each component.
+# find_package(lamina [COMPONENTS compiled text audio hub cuda]) gives lamina::lamina, lamina::native and a target for each component.
 include(CMakeFindDependencyMacro)
 find_dependency(Eigen3 NO_MODULE)
 find_dependency(xsimd)
 include("${CMAKE_CURRENT_LIST_DIR}/MendXsimd.cmake")
 find_dependency(nlohmann_json 3.11)
 find_dependency(Threads)
+include("${CMAKE_CURRENT_LIST_DIR}/WarnOfSlowKernels.cmake")
 
 function(lamina_load_component component folder)
   set(needs_text PCRE2 utf8proc)

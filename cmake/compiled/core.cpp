@@ -1,1 +1,2 @@
+#include <lamina/backends/cpu/backend.ipp>
 #include <lamina/core/thread_pool.ipp>

@@ -1,3 +1,7 @@
+#include <cstdlib>
+#include <map>
+#include <string>
+
 #include <lamina/backends/cpu.hpp>
 
 namespace lamina::test {
@@ -8,11 +12,22 @@ using Tested = Cpu;
 
 namespace lamina::test {
 
-TEST_CASE("the vectors are as wide as the instruction set's") {
-  const std::string name(Cpu::kInstructionSet);
+TEST_CASE("the kernels are those that LAMINA_ISA asks for, and their vectors are as wide as their name says") {
+  const std::map<std::string, std::string> names{{"baseline", "portable"},
+                                                 {"avx2", "AVX2"},
+                                                 {"avx2-vnni", "AVX2 with VNNI"},
+                                                 {"avx512", "AVX-512"},
+                                                 {"avx512-vnni", "AVX-512 with VNNI"},
+                                                 {"neon", "NEON"},
+                                                 {"neon-dotprod", "NEON with dotprod"}};
+  const std::string name(Cpu::instruction_set());
   MESSAGE("instruction set: ", name);
-  if (name != "portable")
-    CHECK(detail::cpu::kLanes == (name.starts_with("AVX-512") ? 16 : name.starts_with("AVX2") ? 8 : 4));
+  if (const char* wanted = std::getenv("LAMINA_ISA")) CHECK(name == names.at(wanted));
+
+  // One output is padded to four vectors of them, with a byte a column.
+  Rig<Cpu> rig({}, 1);
+  const Index outputs = Cpu::Matrix(RandomCodes(rig.dice, {1, 1024, 8, 1024}).weights(), rig.threads).bytes() / 1024;
+  CHECK(outputs == 4 * (name.starts_with("AVX-512") ? 16 : name.starts_with("AVX2") ? 8 : 4));
 }
 
 TEST_CASE("the number of threads changes no bit") {

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include <lamina/backends/cpu/integer_dot.hpp>
-#include <lamina/backends/cpu/product_tasks.hpp>
+#include <lamina/backends/cpu/detail/kernels/integer_dot.hpp>
+#include <lamina/backends/cpu/detail/kernels/product_tasks.hpp>
 
 // Integer weights times a few rows of bytes: bound by memory, so several distant panels are read at once, as packed.
-namespace lamina::detail::cpu {
+namespace lamina::detail::cpu::inline LAMINA_CPU_ISA {
 
 /// Beyond 24 rows it pays to unpack the codes once for all rows, as the tiles do. AVX-512 hides the unpacking of whole
 /// bytes and half bytes behind its dot products, so it streams those for any number of rows.
 inline bool streams_faster(const Products& products) {
-  const auto cheap = [](const Product<Cpu>& product) { return product.weights->codes()->bits() >= 4; };
+  const auto cheap = [](const Product<Cpu>& product) { return codes_of(*product.weights)->bits() >= 4; };
   return products.x.rows() <= 24 || (kLanes == 16 && std::ranges::all_of(products.each, cheap));
 }
 
@@ -43,7 +43,7 @@ template <int Bits, bool PlainBlocks, int Rows, int Panels>
 /// x has its rows padded to a multiple of Rows.
 template <int Bits, int Rows, int Panels>
 void stream_codes(const Share& share, Strided<const ByteBlock> x) {
-  const PackedCodes& weights = *share.product.weights->codes();
+  const PackedCodes& weights = *codes_of(*share.product.weights);
   const Index count = ceil_div(share.outputs, kLanes);
   const Index distance = ceil_div(count, Panels);
   for (Index first = 0; first < distance; ++first) {
@@ -67,11 +67,11 @@ void stream_codes(const Share& share, Strided<const ByteBlock> x) {
 }
 
 inline void stream_codes_share(const Share& share, Strided<const ByteBlock> x) {
-  visit_bits(share.product.weights->codes()->bits(), [&](auto bits) {
+  visit_bits(codes_of(*share.product.weights)->bits(), [&](auto bits) {
     if (share.rows == 1) return stream_codes<bits(), 1, 4>(share, x);
     if (share.rows == 2) return stream_codes<bits(), 2, 2>(share, x);
     stream_codes<bits(), 4, kLanes == 16 ? 4 : 2>(share, x);
   });
 }
 
-}  // namespace lamina::detail::cpu
+}  // namespace lamina::detail::cpu::inline LAMINA_CPU_ISA

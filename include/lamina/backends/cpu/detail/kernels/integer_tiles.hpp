@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include <lamina/backends/cpu/integer_dot.hpp>
-#include <lamina/backends/cpu/product_tasks.hpp>
+#include <lamina/backends/cpu/detail/kernels/integer_dot.hpp>
+#include <lamina/backends/cpu/detail/kernels/product_tasks.hpp>
 
 // Integer weights times many rows: a chunk of four panels is unpacked into the L1 cache, and meets every row there.
-namespace lamina::detail::cpu {
+namespace lamina::detail::cpu::inline LAMINA_CPU_ISA {
 
 inline constexpr Index kChunkBlocks = 16;
 inline constexpr int kChunkPanels = 4;
@@ -117,7 +117,7 @@ inline void multiply_chunk(const PackedCodes& /*weights*/, const Chunk& chunk, S
 /// `buffer` holds [kShareRows, kCodeTileOutputs] sums. T is ByteBlock or float.
 template <class T>
 void tile_codes_share(const Share& share, Strided<const T> x, float* buffer) {
-  const PackedCodes& weights = *share.product.weights->codes();
+  const PackedCodes& weights = *codes_of(*share.product.weights);
   std::fill_n(buffer, round_up(share.rows, kByteTileRows) * kCodeTileOutputs, 0.0F);
   Chunk chunk;
   for (chunk.first_block = 0; chunk.first_block < weights.plan().blocks(); chunk.first_block += kChunkBlocks) {
@@ -131,4 +131,4 @@ void tile_codes_share(const Share& share, Strided<const T> x, float* buffer) {
   for (Index row = 0; row < share.rows; ++row) share.finish_row(row, buffer + row * kCodeTileOutputs);
 }
 
-}  // namespace lamina::detail::cpu
+}  // namespace lamina::detail::cpu::inline LAMINA_CPU_ISA

@@ -4,6 +4,8 @@
 
 #include <xsimd/xsimd.hpp>
 
+#include <lamina/backends/cpu/detail/isa/name.hpp>
+
 static_assert(XSIMD_VERSION_MAJOR * 100 + XSIMD_VERSION_MINOR >= 801, "lamina needs xsimd 8.1 or later");
 
 // Accumulator arrays stay in registers only if the loops over them are unrolled, which -O2 does not do unasked.
@@ -17,7 +19,7 @@ static_assert(XSIMD_VERSION_MAJOR * 100 + XSIMD_VERSION_MINOR >= 801, "lamina ne
 //               eight times, for codes 0 to 15; total(sum) gives the result
 //   WideDot     the same for 8-bit codes; see WholeSums
 // Activations are bytes from -127 to 127. With LAMINA_HAS_BFLOAT_PAIRS, it also gives BFloatPairs for multiply_tile.
-namespace lamina::detail::cpu {
+namespace lamina::detail::cpu::inline LAMINA_CPU_ISA {
 
 using Floats = xsimd::batch<float>;
 using Ints = xsimd::batch<std::int32_t>;
@@ -58,4 +60,4 @@ struct WholeSums {
   LAMINA_INLINE static Ints total(Ints sum) { return sum; }
 };
 
-}  // namespace lamina::detail::cpu
+}  // namespace lamina::detail::cpu::inline LAMINA_CPU_ISA

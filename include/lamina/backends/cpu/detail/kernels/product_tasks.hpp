@@ -3,9 +3,20 @@
 #include <algorithm>
 #include <span>
 
-#include <lamina/backends/cpu/backend.hpp>
+#include <lamina/backends/cpu/detail/kernels/packed_codes.hpp>
+#include <lamina/backends/cpu/detail/kernels/tasks.hpp>
 
-namespace lamina::detail::cpu {
+namespace lamina::detail::cpu::inline LAMINA_CPU_ISA {
+
+/// Null for dense weights.
+inline const PackedCodes* codes_of(const Matrix& matrix) { return static_cast<const PackedCodes*>(matrix.codes()); }
+
+/// Calls `visit` with the rows of dense weights, in their own type.
+void visit_dense(const Matrix& matrix, auto visit) {
+  visit_weight_type(matrix.dense_type(), [&]<class T>(T) {
+    visit(Strided<const T>{reinterpret_cast<const T*>(matrix.dense_bytes()), matrix.cols()});
+  });
+}
 
 /// Products of one input.
 struct Products {
@@ -73,4 +84,4 @@ inline Index slab_rows(Index cols) {
 /// The weights that one task of a few rows reads, in bytes: long streams, yet a short wait for the last task.
 inline constexpr Index kStreamBytes = Index{1} << 20;
 
-}  // namespace lamina::detail::cpu
+}  // namespace lamina::detail::cpu::inline LAMINA_CPU_ISA

@@ -8,10 +8,10 @@
 #include <functional>
 #include <limits>
 
-#include <lamina/backends/cpu/isa/select.hpp>
+#include <lamina/backends/cpu/detail/isa/select.hpp>
 #include <lamina/core/types.hpp>
 
-namespace lamina::detail::cpu {
+namespace lamina::detail::cpu::inline LAMINA_CPU_ISA {
 
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 inline constexpr Index kCacheLine = 64;
@@ -182,4 +182,4 @@ void multiply_strip(Index rows, Strided<float> c, bool fresh, Strided<const floa
   take.template operator()<1, wide>();
 }
 
-}  // namespace lamina::detail::cpu
+}  // namespace lamina::detail::cpu::inline LAMINA_CPU_ISA

@@ -1,21 +1,21 @@
 #pragma once
 
-#include <lamina/backends/cpu/isa/avx2.hpp>
-#include <lamina/backends/cpu/isa/avx512.hpp>
-#include <lamina/backends/cpu/isa/neon.hpp>
+#include <lamina/backends/cpu/detail/isa/avx2.hpp>
+#include <lamina/backends/cpu/detail/isa/avx512.hpp>
+#include <lamina/backends/cpu/detail/isa/neon.hpp>
 
 // The portable fallback, for any other processor that xsimd has vectors for.
-#ifndef LAMINA_HAS_ISA_HEADER
+#ifdef LAMINA_CPU_PORTABLE
 
 #include <array>
 #include <bit>
 #include <cstdint>
 #include <string_view>
 
-#include <lamina/backends/cpu/isa/vectors.hpp>
+#include <lamina/backends/cpu/detail/isa/vectors.hpp>
 #include <lamina/core/dtype.hpp>
 
-namespace lamina::detail::cpu {
+namespace lamina::detail::cpu::inline LAMINA_CPU_ISA {
 
 inline constexpr std::string_view kInstructionSet = "portable";
 inline constexpr int kRegisters = 16;
@@ -44,5 +44,5 @@ struct WideDot : WholeSums<128> {
 
 using NarrowDot = WideDot;
 
-}  // namespace lamina::detail::cpu
+}  // namespace lamina::detail::cpu::inline LAMINA_CPU_ISA
 #endif

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include <lamina/backends/cpu/product_tasks.hpp>
+#include <lamina/backends/cpu/detail/kernels/product_tasks.hpp>
 
 // Dense weights times a few rows: bound by memory, so four distant runs of weights are read at once.
-namespace lamina::detail::cpu {
+namespace lamina::detail::cpu::inline LAMINA_CPU_ISA {
 
 inline constexpr int kStreams = 4;
 
@@ -72,9 +72,9 @@ inline void multiply_dense_few(Cpu& cpu, const Products& products) {
       small ? round_up(products.outputs(), 16) : share_outputs(cpu, products.outputs(), 16, kStreamBytes / row_bytes);
   const HostTensor<> sums = scratch(cpu, cpu.threads().size(), x.rows() * outputs);
   for_each_share(cpu, products, 0, x.rows(), outputs, [&](const Share& share, int thread) {
-    share.product.weights->visit_dense(
-        [&](auto weights) { stream_share(share, weights, x, {sums.row(thread).data(), outputs}); });
+    visit_dense(*share.product.weights,
+                [&](auto weights) { stream_share(share, weights, x, {sums.row(thread).data(), outputs}); });
   });
 }
 
-}  // namespace lamina::detail::cpu
+}  // namespace lamina::detail::cpu::inline LAMINA_CPU_ISA

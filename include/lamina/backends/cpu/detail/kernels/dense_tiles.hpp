@@ -4,12 +4,12 @@
 #include <concepts>
 #include <cstring>
 
-#include <lamina/backends/cpu/product_tasks.hpp>
+#include <lamina/backends/cpu/detail/kernels/product_tasks.hpp>
 
 // Dense weights times many rows: bound by arithmetic. The input is transposed into panels of two vectors of rows, and
 // the weights are the broadcast operand, so they need only widening, a few rows at a time, and never a packed copy.
 // `Lanes` says what a 32-bit word of either operand holds: SingleFloats, or BFloatPairs for BF16 weights.
-namespace lamina::detail::cpu {
+namespace lamina::detail::cpu::inline LAMINA_CPU_ISA {
 
 inline constexpr Index kPanelRows = 2 * kLanes;
 inline constexpr Index kDepth = 256;
@@ -70,7 +70,7 @@ void tile_share(const Share& share, Strided<const float> panels, Strided<float> 
   for (Index word = 0; word < words; word += kDepth) {
     const Index depth = std::min(kDepth, words - word);
     for (Index output = 0; output < share.outputs; output += kTileRows) {
-      share.product.weights->visit_dense([&](auto rows) { fill_tile<Lanes>(share, rows, output, word, depth, tile); });
+      visit_dense(*share.product.weights, [&](auto rows) { fill_tile<Lanes>(share, rows, output, word, depth, tile); });
       for (Index row = 0; row < share.rows; row += kPanelRows) {
         multiply_tile<kTileRows, 2, float, Lanes>({sums[output] + row, kSumStride}, word == 0, {tile, kDepth},
                                                   {panels[row / kPanelRows] + word * kPanelRows, kPanelRows}, depth);
@@ -106,4 +106,4 @@ void multiply_dense_many(Cpu& cpu, const Products& products) {
   }
 }
 
-}  // namespace lamina::detail::cpu
+}  // namespace lamina::detail::cpu::inline LAMINA_CPU_ISA

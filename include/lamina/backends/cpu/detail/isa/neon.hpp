@@ -1,17 +1,18 @@
 #pragma once
 
-#ifdef __aarch64__
-#define LAMINA_HAS_ISA_HEADER
+#include <lamina/backends/cpu/detail/isa/name.hpp>
+
+#ifdef LAMINA_CPU_NEON
 
 #include <cstdint>
 #include <string_view>
 
 #include <arm_neon.h>
 
-#include <lamina/backends/cpu/isa/vectors.hpp>
+#include <lamina/backends/cpu/detail/isa/vectors.hpp>
 #include <lamina/core/dtype.hpp>
 
-namespace lamina::detail::cpu {
+namespace lamina::detail::cpu::inline LAMINA_CPU_ISA {
 
 inline constexpr int kRegisters = 32;
 
@@ -39,5 +40,5 @@ struct WideDot : WholeSums<128> {
 
 using NarrowDot = WideDot;
 
-}  // namespace lamina::detail::cpu
+}  // namespace lamina::detail::cpu::inline LAMINA_CPU_ISA
 #endif

@@ -4,14 +4,16 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <type_traits>
 #include <vector>
 
-#include <lamina/backends/cpu/simd.hpp>
+#include <lamina/backends/cpu/detail/codes.hpp>
+#include <lamina/backends/cpu/detail/kernels/simd.hpp>
 #include <lamina/core/grouped_weights.hpp>
 #include <lamina/core/tensor.hpp>
 
-namespace lamina::detail::cpu {
+namespace lamina::detail::cpu::inline LAMINA_CPU_ISA {
 
 inline constexpr Index kBlock = GroupPlan::kBlock;
 inline constexpr int kSteps = kBlock / 4;
@@ -42,7 +44,7 @@ void visit_bits(int bits, auto visit) {
 /// Grouped integers in panels of one output a lane, so that no product needs a sum across lanes. A panel is one run of
 /// memory: for each group a header (scales, then zero points unless all are the same) and the group's blocks.
 /// 8-bit codes and their zero points are stored less WideDot::kCentre.
-class PackedCodes {
+class PackedCodes final : public Codes {
  public:
   PackedCodes(const GroupedWeights& weights, ThreadPool& threads)
       : plan_(weights),
@@ -66,7 +68,7 @@ class PackedCodes {
   /// Every group is one block, and all have the same zero point, as after quantising on load.
   bool plain_blocks() const { return plain_blocks_; }
   int bits() const { return bits_; }
-  Index bytes() const { return data_.size(); }
+  Index bytes() const override { return data_.size(); }
   Index header_bytes() const { return header_bytes_; }
   Index block_bytes() const { return bits_ * Index{sizeof(Ints)}; }
 
@@ -164,4 +166,8 @@ class PackedCodes {
   bool plain_blocks_ = !own_zeros_;
 };
 
-}  // namespace lamina::detail::cpu
+inline std::shared_ptr<const Codes> pack_codes(const GroupedWeights& weights, ThreadPool& threads) {
+  return std::make_shared<PackedCodes>(weights, threads);
+}
+
+}  // namespace lamina::detail::cpu::inline LAMINA_CPU_ISA

@@ -1,16 +1,17 @@
 #pragma once
 
-#if defined(__AVX2__) && defined(__F16C__) && !defined(__AVX512F__)
-#define LAMINA_HAS_ISA_HEADER
+#include <lamina/backends/cpu/detail/isa/name.hpp>
+
+#ifdef LAMINA_CPU_AVX2
 
 #include <string_view>
 
 #include <immintrin.h>
 
-#include <lamina/backends/cpu/isa/vectors.hpp>
+#include <lamina/backends/cpu/detail/isa/vectors.hpp>
 #include <lamina/core/dtype.hpp>
 
-namespace lamina::detail::cpu {
+namespace lamina::detail::cpu::inline LAMINA_CPU_ISA {
 
 inline constexpr int kRegisters = 16;
 
@@ -55,5 +56,5 @@ struct WideDot : WholeSums<0, true> {
 };
 #endif
 
-}  // namespace lamina::detail::cpu
+}  // namespace lamina::detail::cpu::inline LAMINA_CPU_ISA
 #endif

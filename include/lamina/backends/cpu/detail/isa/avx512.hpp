@@ -1,7 +1,8 @@
 #pragma once
 
-#if defined(__AVX512BW__) && defined(__AVX512DQ__) && defined(__AVX512CD__)
-#define LAMINA_HAS_ISA_HEADER
+#include <lamina/backends/cpu/detail/isa/name.hpp>
+
+#ifdef LAMINA_CPU_AVX512
 
 #include <string_view>
 
@@ -14,10 +15,10 @@
 #include <immintrin.h>
 #pragma GCC diagnostic pop
 
-#include <lamina/backends/cpu/isa/vectors.hpp>
+#include <lamina/backends/cpu/detail/isa/vectors.hpp>
 #include <lamina/core/dtype.hpp>
 
-namespace lamina::detail::cpu {
+namespace lamina::detail::cpu::inline LAMINA_CPU_ISA {
 
 inline constexpr int kRegisters = 32;
 
@@ -39,13 +40,16 @@ LAMINA_INLINE void store(Half* to, Floats values) {
   _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), _mm512_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
 }
 
-// On Zen this instruction does twice the work of a multiply-add in the same time. Only AMD's processors have SSE4a; the
-// others keep float32, as it has not been timed on them.
-#if defined(__AVX512BF16__) && defined(__SSE4A__)
+#ifdef __AVX512BF16__
 #define LAMINA_HAS_BFLOAT_PAIRS
 
 /// Each lane of an operand holds two BF16 values.
 struct BFloatPairs {
+  /// On Zen the instruction does twice the work of a multiply-add in the same time. Only AMD's processors have SSE4a;
+  /// the others keep float32, as it has not been timed on them. Asking at run time lets these kernels serve Ice Lake
+  /// too.
+  static bool faster() { return __builtin_cpu_supports("avx512bf16") && __builtin_cpu_supports("sse4a"); }
+
   LAMINA_INLINE static Floats round(Floats first, Floats second) {
     return reinterpret_cast<__m512>(_mm512_cvtne2ps_pbh(second, first));
   }
@@ -81,5 +85,5 @@ struct WideDot : WholeSums<0, true> {
 };
 #endif
 
-}  // namespace lamina::detail::cpu
+}  // namespace lamina::detail::cpu::inline LAMINA_CPU_ISA
 #endif

@@ -6,9 +6,9 @@
 #include <cstring>
 #include <span>
 
-#include <lamina/backends/cpu/packed_codes.hpp>
+#include <lamina/backends/cpu/detail/kernels/packed_codes.hpp>
 
-namespace lamina::detail::cpu {
+namespace lamina::detail::cpu::inline LAMINA_CPU_ISA {
 
 /// 32 activations as bytes times a scale.
 struct ByteBlock {
@@ -145,4 +145,4 @@ LAMINA_INLINE void add_group(Floats (&totals)[Rows][Panels], const std::byte* co
   }
 }
 
-}  // namespace lamina::detail::cpu
+}  // namespace lamina::detail::cpu::inline LAMINA_CPU_ISA

@@ -1,0 +1,1 @@
+#include <lamina/backends/cpu/detail/choose_kernels.ipp>

@@ -1,0 +1,1 @@
+#include <lamina/backends/cpu/detail/kernel_table.ipp>

@@ -1,0 +1,177 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include <lamina/backends/cpu/detail/kernels/cache.hpp>
+#include <lamina/backends/cpu/detail/kernels/elementwise.hpp>
+
+namespace lamina::detail::cpu::inline LAMINA_CPU_ISA {
+
+/// A line is one query head of one row. A task takes lines that share a head of the cache through it a span at a time,
+/// with an online softmax. Spans start at multiples of their size, so a line's result does not depend on its task.
+inline constexpr Index kMostLines = 96;
+inline constexpr Index kSpan = 4 * kTile;
+
+struct AttentionJob {
+  op::Attend op;
+  HostView<> y;
+  HostInput queries;
+  const HostCache& cache;
+  const HostBias& bias;
+
+  Index group() const { return queries.cols() / (cache.shape.heads * cache.shape.head_dim); }
+  Index scratch_size() const { return kMostLines * (2 * cache.shape.padded_dim() + kSpan); }
+};
+
+template <class T>
+class AttentionTask {
+ public:
+  AttentionTask(const AttentionJob& job, const SegmentEntry& segment, Index head, Index first_line, Index lines,
+                float* scratch)
+      : job_(job),
+        segment_(segment),
+        cache_(job.cache, segment, head),
+        lines_(lines),
+        dim_(job.cache.shape.head_dim),
+        padded_(job.cache.shape.padded_dim()),
+        queries_{scratch, padded_},
+        sums_{queries_[lines], padded_},
+        scores_{sums_[lines], kSpan} {
+    for (Index at = 0; at < lines; ++at) {
+      Line& line = line_[at];
+      line.offset = (first_line + at) / job.group();
+      line.head = head * job.group() + (first_line + at) % job.group();
+      line.seen = seen_by(segment, line.offset, job.op.sight, job.cache.shape.window);
+      line.top = -kInfinity;
+      line.total = 0.0F;
+      const float* query = &job.queries.row(segment.first_row + line.offset)[line.head * dim_];
+      map_run([scale = job.op.scale](Floats x) { return x * Floats(scale); }, dim_, queries_[at], query);
+    }
+    std::fill_n(sums_.data, lines * padded_, 0.0F);
+  }
+
+  void run() {
+    const PositionRange all{line_[0].seen.begin, line_[lines_ - 1].seen.end};
+    for (Index span = all.begin / kSpan * kSpan; span < all.end; span += kSpan) {
+      const PositionRange part{std::max(span, all.begin), std::min(span + kSpan, all.end)};
+      const Index first_tile = part.begin / kTile * kTile;
+      for (Index tile = first_tile; tile < part.end; tile += kTile) {
+        multiply_strip<kTile, T>(lines_, {scores_.data + (tile - span), kSpan}, true, {queries_.data, padded_},
+                                 {cache_.keys(tile), kTile}, dim_);
+      }
+      for (Index at = 0; at < lines_; ++at) soften(at, span, {first_tile, round_up(part.end, kTile)});
+      for (Index tile = first_tile; tile < part.end; tile += kTile) {
+        add_values(span, {std::max(tile, part.begin), std::min(tile + kTile, part.end)});
+      }
+    }
+    for (Index at = 0; at < lines_; ++at) {
+      const Line& line = line_[at];
+      const float factor = line.seen.end == 0 ? 0.0F : 1.0F / line.total;
+      float* out = &job_.y.row(segment_.first_row + line.offset)[line.head * dim_];
+      map_run([factor](Floats x) { return x * Floats(factor); }, dim_, out, sums_[at]);
+    }
+  }
+
+ private:
+  struct Line {
+    Index offset;  ///< Of its row in the segment.
+    Index head;
+    PositionRange seen;
+    float top;    ///< The largest score so far.
+    float total;  ///< The sum of exp(score - top) so far.
+  };
+
+  void add_bias(const Line& line, float* scores, Index span, PositionRange keys) const {
+    const Index reach = job_.bias.table.cols() / 2;
+    const float* centre = job_.bias.table.row(line.head).data() + reach;
+    const Floats gate(job_.bias.gate.empty() ? 1.0F : job_.bias.gate.row(segment_.first_row + line.offset)[line.head]);
+    for (Index key = keys.begin; key < keys.end; key += kLanes) {
+      const Index distance = key - segment_.position - line.offset;
+      float clamped[kLanes];
+      const bool inside = distance >= -reach && distance + kLanes - 1 <= reach;
+      for (Index lane = 0; !inside && lane < kLanes; ++lane)
+        clamped[lane] = centre[std::clamp(distance + lane, -reach, reach)];
+      float* score = scores + (key - span);
+      store(score, fma(gate, load(inside ? centre + distance : clamped), load(score)));
+    }
+  }
+
+  /// Turns a line's scores for whole tiles into weights, and brings its earlier sums to the new top.
+  void soften(Index at, Index span, PositionRange tiles) {
+    Line& line = line_[at];
+    float* const scores = scores_[at];
+    const Index begin = std::clamp(line.seen.begin, tiles.begin, tiles.end) - span;
+    const Index end = std::clamp(line.seen.end, tiles.begin, tiles.end) - span;
+    const auto fill_unseen = [&](float value) {
+      std::fill(scores + (tiles.begin - span), scores + begin, value);
+      std::fill(scores + end, scores + (tiles.end - span), value);
+    };
+    if (begin == end) return fill_unseen(0.0F);
+    if (const float cap = job_.op.cap; cap != 0.0F) {
+      for (Index key = begin; key < end; ++key) scores[key] = cap * std::tanh(scores[key] / cap);
+    }
+    if (!job_.bias.table.empty()) add_bias(line, scores, span, tiles);
+    fill_unseen(-kInfinity);
+    const Index first = begin / kLanes * kLanes;
+    Floats largest(line.top);
+    for (Index key = first; key < end; key += kLanes) largest = xsimd::max(largest, load(scores + key));
+    const float top = max_of(largest);
+    Floats total(0.0F);
+    for (Index key = first; key < end; key += kLanes) {
+      // Weights too small to matter become 0: the unseen ones must, and subnormal products are slow.
+      const Floats below = load(scores + key) - Floats(top);
+      const Floats weight = xsimd::select(below < Floats(-60.0F), Floats(0.0F), bounded_exp(below));
+      store(scores + key, weight);
+      total += weight;
+    }
+    fill_unseen(0.0F);
+    if (top != line.top) {
+      const float shrink = std::exp(line.top - top);
+      map_run([shrink](Floats x) { return x * Floats(shrink); }, padded_, sums_[at], sums_[at]);
+      line.total *= shrink;
+      line.top = top;
+    }
+    line.total += sum_of(total);
+  }
+
+  /// `keys` lies within one tile.
+  void add_values(Index span, PositionRange keys) {
+    for (Index col = 0; col < padded_; col += kTile) {
+      multiply_strip<kTile, T>(lines_, {sums_.data + col, padded_}, false, {scores_.data + (keys.begin - span), kSpan},
+                               {cache_.values(keys.begin) + col, padded_}, keys.end - keys.begin);
+    }
+  }
+
+  const AttentionJob& job_;
+  const SegmentEntry& segment_;
+  CacheHead<T> cache_;
+  Index lines_;
+  Index dim_;
+  Index padded_;
+  Strided<float> queries_;
+  Strided<float> sums_;
+  Strided<float> scores_;
+  Line line_[kMostLines];
+};
+
+inline void compute(Cpu& cpu, op::Attend op, MutableView<Cpu> y, View<Cpu> queries, const CacheView<Cpu>& cache,
+                    const DistanceBias<Cpu>& bias) {
+  const AttentionJob job{op, y, queries, cache, bias};
+  const Index heads = cache.shape.heads;
+  const Index threads = cpu.threads().size();
+  const Index lines = std::min(round_up(ceil_div(y.rows() * job.group() * heads, threads), 2), kMostLines);
+  const Index blocks = ceil_div(cache.segments.most_rows * job.group(), lines);
+  const HostTensor<> buffers = scratch(cpu, threads, job.scratch_size());
+  cpu.threads().run(cache.segments.count * heads * blocks, [&](Index task, int thread) {
+    const SegmentEntry& segment = cache.segments.entries[task / blocks / heads];
+    const Index first = (blocks - 1 - task % blocks) * lines;  // The last rows see the most, so they start first.
+    const Index count = std::min(lines, segment.rows * job.group() - first);
+    if (count <= 0) return;
+    visit_cache_type(cache, [&]<class T>(T) {
+      AttentionTask<T>(job, segment, task / blocks % heads, first, count, buffers.row(thread).data()).run();
+    });
+  });
+}
+
+}  // namespace lamina::detail::cpu::inline LAMINA_CPU_ISA

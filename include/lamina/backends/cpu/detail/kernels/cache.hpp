@@ -1,0 +1,132 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include <lamina/backends/cpu/detail/kernels/tasks.hpp>
+
+namespace lamina::detail::cpu::inline LAMINA_CPU_ISA {
+
+inline constexpr Index kTile = CacheShape::kTile;
+
+/// One head of one stream's cache, in tiles of 32 positions. A tile of keys is [channel, position], so that a vector
+/// of scores needs no sum across lanes; a tile of values is [position, channel].
+template <class T>
+class CacheHead {
+ public:
+  CacheHead(const HostCache& cache, const SegmentEntry& segment, Index head)
+      : layer_(segment.layers[cache.layer]), dim_(cache.shape.padded_dim()), first_(head * layer_.slots * dim_) {}
+
+  T* keys(Index position) const {
+    const Index slot = position % layer_.slots;
+    return static_cast<T*>(layer_.keys) + first_ + slot / kTile * kTile * dim_ + slot % kTile;
+  }
+
+  T* values(Index position) const { return static_cast<T*>(layer_.values) + first_ + position % layer_.slots * dim_; }
+
+ private:
+  CacheLayer layer_;
+  Index dim_;
+  Index first_;
+};
+
+void visit_cache_type(const HostCache& cache, auto visit) {
+  if (cache.dtype == DType::f16) return visit(Half{});
+  visit(0.0F);
+}
+
+inline const SegmentEntry& segment_of(const HostSegments& table, Index row) {
+  return *std::ranges::find_if(entries_of(table), [&](const SegmentEntry& at) { return row < at.first_row + at.rows; });
+}
+
+template <class T>
+void write_head(const CacheHead<T>& head, Index position, const float* key, const float* value, Index dim) {
+  const auto in_range = [](Floats x) {
+    if constexpr (std::same_as<T, float>) return x;
+    const Floats most(kMaxHalf);
+    return xsimd::select(x > most, most, xsimd::select(x < -most, -most, x));
+  };
+  T* const keys = head.keys(position);
+  T* const values = head.values(position);
+  for (Index at = 0; at < round_up(dim, kTile); at += kLanes) {
+    store(values + at, at < dim ? in_range(load(value + at, dim - at)) : Floats(0.0F));
+    if (at >= dim) continue;
+    T narrowed[kLanes];
+    store(narrowed, in_range(load(key + at, dim - at)));
+    for (Index lane = 0; lane < std::min<Index>(kLanes, dim - at); ++lane) keys[(at + lane) * kTile] = narrowed[lane];
+  }
+}
+
+/// Turns the pairs of every head in each of `rows`, which share a position; the angles are worked out once.
+inline void rotate(const op::Rope& op, HostInput frequencies, Index position,
+                   std::initializer_list<std::span<float>> rows) {
+  constexpr Index run = 64;
+  const Index pairs = frequencies.cols();
+  for (Index first = 0; first < pairs; first += run) {
+    const Index count = std::min(run, pairs - first);
+    float cos[run];
+    float sin[run];
+    for (Index at = 0; at < count; ++at) {
+      const float angle = static_cast<float>(position) * frequencies.data()[first + at];
+      cos[at] = std::cos(angle);
+      sin[at] = std::sin(angle);
+    }
+    const auto turn_halves = [&](float* head) {
+      for_each_vector(count, [&](Index at, Index lanes) {
+        const Floats a = load(head + at, lanes);
+        const Floats b = load(head + pairs + at, lanes);
+        store(head + at, a * load(cos + at, lanes) - b * load(sin + at, lanes), lanes);
+        store(head + pairs + at, b * load(cos + at, lanes) + a * load(sin + at, lanes), lanes);
+      });
+    };
+    const auto turn_adjacent = [&](float* head) {
+      for (Index at = 0; at < count; ++at, head += 2) {
+        const float a = head[0];
+        head[0] = a * cos[at] - head[1] * sin[at];
+        head[1] = head[1] * cos[at] + a * sin[at];
+      }
+    };
+    for (const std::span<float> row : rows) {
+      for (Index head = 0; head < std::ssize(row); head += op.head_dim) {
+        op.pairs == RopePairs::halves ? turn_halves(&row[head + first]) : turn_adjacent(&row[head + 2 * first]);
+      }
+    }
+  }
+}
+
+inline void rotate_rows(Cpu& cpu, const op::Rope& op, HostInput frequencies, const HostSegments& table, HostView<> x,
+                        HostView<> more) {
+  for_each_row(cpu, x.rows(), x.cols() + more.cols(), [&](Index row) {
+    const SegmentEntry& segment = segment_of(table, row);
+    rotate(op, frequencies, segment.position + row - segment.first_row, {x.row(row), more.row(row)});
+  });
+}
+
+inline void compute(Cpu& cpu, op::Rope op, MutableView<Cpu> x, View<Cpu> frequencies,
+                    const SegmentTable<Cpu>& segments) {
+  rotate_rows(cpu, op, frequencies, segments, x, {});
+}
+
+/// Threads take whole heads, since neighbouring positions share the cache lines of a tile of keys.
+inline void compute(Cpu& cpu, op::CacheWrite /*op*/, const CacheView<Cpu>& cache, View<Cpu> keys, View<Cpu> values) {
+  const Index dim = cache.shape.head_dim;
+  const auto write = [&](Index head) {
+    for (const SegmentEntry& segment : entries_of(cache.segments)) {
+      visit_cache_type(cache, [&]<class T>(T) {
+        const CacheHead<T> target(cache, segment, head);
+        for (Index at = 0, row = segment.first_row; at < segment.rows; ++at, ++row) {
+          write_head(target, segment.position + at, &keys.row(row)[head * dim], &values.row(row)[head * dim], dim);
+        }
+      });
+    }
+  };
+  for_each_row(cpu, cache.shape.heads, keys.rows() * dim, write, 512);
+}
+
+inline void compute(Cpu& cpu, op::RopeCacheWrite op, const CacheView<Cpu>& cache, MutableView<Cpu> queries,
+                    MutableView<Cpu> keys, View<Cpu> values, View<Cpu> frequencies) {
+  rotate_rows(cpu, op.rope, frequencies, cache.segments, queries, keys);
+  compute(cpu, op::CacheWrite{}, cache, keys, values);
+}
+
+}  // namespace lamina::detail::cpu::inline LAMINA_CPU_ISA
