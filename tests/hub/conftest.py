@@ -17,6 +17,7 @@ class Client:
         self.repo = self.cache / "models--org--model"
         self.snapshot = self.repo / "snapshots" / COMMIT
         self.progress = []
+        self.pauses = []
 
     def start(self, *args, launcher=(), **env):
         command = [*launcher, Path(os.environ["LAMINA_BIN"]).resolve() / "hub_probe", *(args or [NAME])]
@@ -29,7 +30,8 @@ class Client:
         finally:
             process.kill()
         assert process.returncode == status, err
-        return err if status else out.splitlines()
+        self.pauses = [int(line.split()[1]) for line in out.splitlines() if line.startswith("pause ")]
+        return err if status else [line for line in out.splitlines() if not line.startswith("pause ")]
 
     def resolve(self, *args, **env):
         *self.progress, folder = self.finish(self.start(*args, **env))

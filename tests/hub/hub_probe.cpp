@@ -1,5 +1,7 @@
 // hub_probe NAME [model|tokenizer|adapter [REVISION [CANCEL_AT_BYTES]]]
-// Prints a line for each progress report and then the folder, or the error's class and message on standard error.
+// Prints a line for each progress report and each pause and then the folder, or the error's class and message on
+// standard error.
+#include <ctime>
 #include <exception>
 #include <iostream>
 #include <stdexcept>
@@ -18,6 +20,16 @@ const char* class_of(const std::exception& error) {
 }
 
 }  // namespace
+
+// The linker sends the library's pauses here. Each is reported in milliseconds, and lasts one.
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" int __real_nanosleep(const timespec* asked, timespec* left);
+extern "C" int __wrap_nanosleep(const timespec* asked, timespec* left) {
+  std::cout << "pause " << asked->tv_sec * 1000 + asked->tv_nsec / 1'000'000 << '\n';
+  const timespec brief{.tv_sec = 0, .tv_nsec = 1'000'000};
+  return __real_nanosleep(&brief, left);
+}
+// NOLINTEND(readability-identifier-naming)
 
 int main(int argc, char** argv) try {
   using lamina::hub::Files;

@@ -107,6 +107,7 @@ GPTQ = {"config.json": b"{}", "quantize_config.json": b'{"bits": 4, "group_size"
         ("model", GPTQ | {"q.safetensors": b"q"}),
         ("model", GPTQ | {"gptq_model-4bit-32g.safetensors": b"q"}),
         ("model", MAYA3),
+        ("model", {"maya3_config.json": b"{}", "backbone/config.json": b"{}", WEIGHTS: b"3"}),
         ("tokenizer", {name: MAYA3[name] for name in ("maya3_config.json", "lm/tokenizer.json")}),
         ("tokenizer", {"tokenizer.model": b"t", "tokenizer_config.json": b"{}", "chat_template.jinja": b"c"}),
         ("adapter", {"adapter_config.json": b"{}", "adapter_model.safetensors": b"a"}),

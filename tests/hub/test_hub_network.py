@@ -101,20 +101,21 @@ def test_refusals_are_explained_and_not_retried(client, hub, status, code, messa
     error = client.error()
     assert error.startswith(f"HubError: {NAME}") and message in error
     assert len(hub.requests("HEAD", "config.json")) == 1
+    assert not client.pauses
     assert not client.repo.exists()
 
 
 def test_passing_server_errors_are_retried(client, hub):
     hub.on("HEAD", "tokenizer.json", lambda exchange: exchange.reply(503), times=1)
     hub.on("GET", WEIGHTS, lambda exchange: exchange.reply(429, b"slow down", retry_after="1"), times=1)
-    start = time.monotonic()
     assert client.content() == hub.files
-    assert time.monotonic() - start > 1.25
+    assert client.pauses == [250, 1000]
 
 
 def test_a_lasting_server_error_is_not_taken_for_absence(client, hub):
     hub.on("HEAD", "generation_config.json", lambda exchange: exchange.reply(500, x_error_message="on fire"))
     assert "generation_config.json in 4 attempts: the server failed (HTTP 500: on fire)" in client.error()
+    assert client.pauses == [250, 500, 1000]
     hub.faults.clear()
     assert client.content() == hub.files
 
