@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include <lamina/models/maya3/speak.hpp>
+#include <lamina/pipelines/maya3/speak.hpp>
 
 #include "family.hpp"
 

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include <lamina/layers/auto_linear.hpp>
-#include <lamina/models/maya3/speak.hpp>
+#include <lamina/pipelines/maya3/speak.hpp>
 
 #include "backend.hpp"
 #include "family.hpp"

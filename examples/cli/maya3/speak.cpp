@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include <lamina/core/detail/strings.hpp>
-#include <lamina/models/maya3/prompt.hpp>
+#include <lamina/pipelines/maya3/prompt.hpp>
 #include <lamina/text/tokenizer.hpp>
 
 #include "audio_ends.hpp"
@@ -27,7 +27,7 @@ std::string as_typed(std::string_view content, std::string_view what) {
   std::string typed;
   for (const char byte : replace_all(replace_all(replace_all(decoded, "\uFEFF", ""), "\u00A0", " "), "\r\n", "\n")) {
     const auto code = static_cast<unsigned char>(byte);
-    if (code < ' ' && !detail::tts::is_space(code))
+    if (code < ' ' && !detail::is_python_space(code))
       throw InputError(what, " is not plain text: it contains the control character ", int{code});
     if (byte == '\r' || byte == '\n') typed.erase(typed.find_last_not_of(" \t") + 1);
     typed += byte == '\r' ? '\n' : byte;

@@ -5,7 +5,8 @@
 #include <span>
 #include <vector>
 
-#include <lamina/models/maya3/frame_loop.hpp>
+#include <lamina/pipelines/maya3/options.hpp>
+#include <lamina/pipelines/maya3/script.hpp>
 
 #include "common.hpp"
 

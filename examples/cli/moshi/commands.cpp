@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <optional>
 
-#include <lamina/models/mimi/codes_file.hpp>
+#include <lamina/pipelines/mimi/codes_file.hpp>
 #include <lamina/text/stream_decoder.hpp>
 
 #include "audio_ends.hpp"

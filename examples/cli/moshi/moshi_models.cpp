@@ -4,7 +4,7 @@
 
 #include <lamina/core/steps.hpp>
 #include <lamina/layers/auto_linear.hpp>
-#include <lamina/models/mimi/codes_file.hpp>
+#include <lamina/pipelines/mimi/detail/transposed_codes.hpp>
 
 #include "backend.hpp"
 #include "family.hpp"

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include <lamina/models/moshi/dialogue.hpp>
+#include <lamina/pipelines/moshi/dialogue.hpp>
 
 #include "common.hpp"
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <sstream>
 
+#include <lamina/core/detail/strings.hpp>
 #include <lamina/text/tokenizer.hpp>
 
 #include "audio_ends.hpp"
@@ -25,7 +26,7 @@ std::vector<std::string> fields_named(const std::string& list) {
   std::istringstream names(list + ",");
   for (std::string name; std::getline(names, name, ',');) {
     const auto& known = SpeechPromptFormat::kFields;
-    const auto found = std::ranges::find_if(known, std::bind_front(same_name, detail::trimmed(name)));
+    const auto found = std::ranges::find_if(known, std::bind_front(same_name, detail::trim(name)));
     if (found == known.end()) {
       std::string all;
       for (const std::string_view field : known) all += detail::concat(all.empty() ? "" : ", ", field);
@@ -151,7 +152,7 @@ class Listen : public Command {
       if (!read_input(input, config.preprocessor.sample_rate, read_clip)) continue;
       if (!model) model = provided<OpenDescriber>(common_)(common_, folder, config);
       const Generation answer = model->answer(clip, prompt, options);
-      show_answer(input, std::string(detail::trimmed(tokenizer.decode(answer.tokens))), answer.reason);
+      show_answer(input, std::string(detail::trim(tokenizer.decode(answer.tokens))), answer.reason);
     }
     return status_;
   }

@@ -6,10 +6,10 @@
 #include <lamina/generate/generate.hpp>
 #include <lamina/layers/lora_linear.hpp>
 #include <lamina/models/llama.hpp>
-#include <lamina/models/speechllm/answer.hpp>
 #include <lamina/models/speechllm/config.hpp>
 #include <lamina/models/speechllm/prompt.hpp>
 #include <lamina/models/wavlm.hpp>
+#include <lamina/pipelines/speechllm/answer.hpp>
 
 namespace lamina {
 

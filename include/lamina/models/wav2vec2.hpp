@@ -5,11 +5,12 @@
 
 #include <lamina/checkpoint/load.hpp>
 #include <lamina/models/wav2vec2/ctc.hpp>
-#include <lamina/models/wav2vec2/encoder.hpp>
-#include <lamina/models/wav2vec2/transcriber.hpp>
+#include <lamina/models/wav2vec2/detail/encoder.hpp>
+#include <lamina/pipelines/wav2vec2/transcriber.hpp>
 
 namespace lamina {
 
+/// The sizes of wav2vec 2.0.
 struct Wav2Vec2Config : WaveformEncoderConfig {
   static constexpr std::string_view kModelType = "wav2vec2";
 
@@ -34,6 +35,7 @@ class Wav2Vec2 {
   detail::WaveformEncoder<B, P, Attention<B, P, NoPositions<B>>> encoder_;
 };
 
+/// wav2vec 2.0 under a CTC head, which a Transcriber runs.
 template <Backend B, Projection<B> P = Linear<B>>
 using Wav2Vec2Ctc = Ctc<B, Wav2Vec2<B, P>>;
 

@@ -7,26 +7,18 @@
 #include <lamina/layers/bucket_bias.hpp>
 #include <lamina/layers/gated_bias_attention.hpp>
 #include <lamina/models/wav2vec2/ctc.hpp>
-#include <lamina/models/wav2vec2/encoder.hpp>
-#include <lamina/models/wav2vec2/transcriber.hpp>
+#include <lamina/models/wav2vec2/detail/encoder.hpp>
+#include <lamina/pipelines/wav2vec2/transcriber.hpp>
 
 namespace lamina {
 
+/// The sizes of WavLM: those of wav2vec 2.0, and its table of biases.
 struct WavLmConfig : WaveformEncoderConfig {
   static constexpr std::string_view kModelType = "wavlm";
 
   BucketBiasOptions bias;
 
-  static WavLmConfig from(const ConfigFile& file) {
-    WavLmConfig config{detail::read_waveform_encoder(file, kModelType)};
-    config.bias = {config.block.attention.heads, file.size("num_buckets", 320),
-                   file.size("max_bucket_distance", 800, 1 << 16)};
-    if (config.bias.buckets < 4) file.refuse("num_buckets", "expected 4 or more");
-    if (config.bias.max_distance <= config.bias.buckets / 4) {
-      file.refuse("max_bucket_distance", "expected more than a quarter of num_buckets");
-    }
-    return config;
-  }
+  static WavLmConfig from(const ConfigFile& file);
 };
 
 /// WavLM, pre-norm or post-norm: wav2vec 2.0 with a gated bias by distance, whose table all layers share.
@@ -51,7 +43,12 @@ class WavLm {
   BucketBias<B> bias_;
 };
 
+/// WavLM under a CTC head, which a Transcriber runs.
 template <Backend B, Projection<B> P = Linear<B>>
 using WavLmCtc = Ctc<B, WavLm<B, P>>;
 
 }  // namespace lamina
+
+#ifndef LAMINA_COMPILED
+#include <lamina/models/wavlm.ipp>
+#endif

@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include <lamina/models/maya3/frame_loop.hpp>
+#include <lamina/pipelines/maya3/detail/frame_loop.hpp>
 
 #include "support/errors.hpp"
 
@@ -16,17 +16,19 @@ constexpr TokenId kEnd = 200;
 using Logits = std::map<TokenId, double>;  // The other classes are out of reach.
 
 /// Stands in for a FrameStream, with the logits of each frame from a function of its number.
-struct Scripted {
+struct Scripted : detail::tts::FrameSteps {
+  explicit Scripted(std::function<Logits(Index)> logits_of) : script(std::move(logits_of)) {}
+
   std::function<Logits(Index)> script;
   std::vector<TokenId> codes;
   std::vector<float> row;
   Index advanced = 0;
   maya3::Spoken spoken;
 
-  void start(std::span<const TokenId> /*prompt*/) {}
-  void advance() { ++advanced; }
-  std::span<const TokenId> complete(TokenId first) { return {&codes.emplace_back(first), 1}; }
-  std::span<const float> logits() {
+  void start(std::span<const TokenId> /*prompt*/) override {}
+  void advance() override { ++advanced; }
+  std::span<const TokenId> complete(TokenId first) override { return {&codes.emplace_back(first), 1}; }
+  std::span<const float> logits() override {
     row.assign(kEnd + 1, -1e4F);
     for (const auto& [code, logit] : script(advanced)) row[code] = static_cast<float>(logit);
     return row;

@@ -3,7 +3,8 @@
 #include <string>
 #include <vector>
 
-#include <lamina/models/maya3/prompt.hpp>
+#include <lamina/pipelines/maya3/detail/length.hpp>
+#include <lamina/pipelines/maya3/prompt.hpp>
 
 #include "support/errors.hpp"
 

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include <lamina/models/mimi.hpp>
-#include <lamina/models/mimi/codes_file.hpp>
+#include <lamina/pipelines/mimi/codes_file.hpp>
 
 #include "support/layers.hpp"
 

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <limits>
 #include <numeric>
 #include <span>
 #include <vector>
 
 #include <lamina/backends/reference/backend.hpp>
+#include <lamina/core/detail/least_kept.hpp>
 
 namespace lamina {
 namespace detail::reference {
@@ -23,25 +23,18 @@ inline TokenId first_largest(const std::vector<double>& values) {
   return static_cast<TokenId>(std::ranges::max_element(values) - values.begin());
 }
 
-/// Each cut is a least weight to keep, found on a sorted copy.
 inline TokenId draw(const op::Sample& op, std::vector<double> weights, float uniform) {
   const TokenId best = first_largest(weights);
   const double top = weights[best];
   if (!std::isfinite(top)) return best;
   for (double& weight : weights) weight = std::exp((weight - top) / op.temperature);
-  std::vector<double> sorted = weights;
-  std::ranges::sort(sorted, std::greater{});
-  const auto cut = [&](double least) {
-    std::erase_if(sorted, [&](double weight) { return weight < least; });
-    return std::accumulate(sorted.begin(), sorted.end(), 0.0);
-  };
-  double total = cut(op.top_k > 0 && op.top_k < std::ssize(sorted) ? sorted[op.top_k - 1] : 0.0);
-  std::size_t last = 0;
-  for (double above = sorted[0]; last + 1 < sorted.size() && above < op.top_p * total;) above += sorted[++last];
-  total = cut(std::max<double>(sorted[last], op.min_p));
+  std::vector<double> ranked;
+  const double least = std::max<double>(least_kept(weights, op.top_k, op.top_p, ranked), op.min_p);
+  std::ranges::replace_if(weights, [&](double weight) { return weight < least; }, 0.0);
+  const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
   double sum = 0.0;
   for (TokenId id = 0; id < std::ssize(weights); ++id) {
-    if (weights[id] >= sorted.back() && (sum += weights[id]) > uniform * total) return id;
+    if ((sum += weights[id]) > uniform * total) return id;
   }
   return best;
 }

@@ -6,27 +6,14 @@
 #include <lamina/layers/cross_attention.hpp>
 #include <lamina/layers/layer_norm.hpp>
 #include <lamina/models/maya3/config.hpp>
+#include <lamina/models/maya3/detail/unnamed.hpp>
 
-namespace lamina::detail::tts {
-
-/// A branch whose keys lie directly under its block's prefix, which in a trace is the block's own name.
-template <class Branch>
-struct Unnamed : Branch {
-  template <Backend B, class Options>
-  Unnamed(const Scope<B>& at, const Options& options) : Branch(at.unnamed(), options) {}
-};
-
-}  // namespace lamina::detail::tts
-
-template <class Branch>
-struct lamina::detail::Fusion<lamina::detail::tts::Unnamed<Branch>> : Fusion<Branch> {};
-
-namespace lamina::detail::tts {
+namespace lamina {
 
 /// Predicts each level of a frame from the backbone's state and the levels below it. Row 0 of its input stands for the
 /// state, and row k + 1 for the code of level k.
 template <Backend B, Projection<B> P>
-class DepthDecoder {
+class Maya3Depth {
  public:
   /// What lasts from one level of a frame to the next.
   struct Frame {
@@ -34,7 +21,7 @@ class DepthDecoder {
     Tensor<B> rows;  ///< [levels, width]
   };
 
-  DepthDecoder(Scope<B> at, const Maya3Config& c)
+  Maya3Depth(Scope<B> at, const Maya3Config& c)
       : name_(at.name()),
         codebook_size_(c.codebook_size),
         in_proj_(at.sensitive() / "in_proj", {c.backbone.width, c.depth.width}),
@@ -55,6 +42,7 @@ class DepthDecoder {
     }
   }
 
+  /// One serves all the frames of a stream.
   Frame make_frame(Context<B>& ctx) const {
     const Index levels = level_rows_.rows();
     return {groups_[0].make_state(ctx, {.capacity = levels, .step_rows = levels}),
@@ -73,7 +61,8 @@ class DepthDecoder {
     return folded;
   }
 
-  /// The rows in the step of a level from 1 on. A group starts afresh, as the cache came from other weights.
+  /// Readies the cache for a level from 1 on, and gives the rows of that level's batch. A group starts afresh, as the
+  /// cache came from other weights.
   Index begin_level(Frame& frame, Index level) const {
     if (level == 1 || group_of_head_[level - 1] != group_of_head_[level - 2]) frame.cache.reset();
     return level + 1 - frame.cache.position();
@@ -84,8 +73,8 @@ class DepthDecoder {
     put_row(ctx, frame, 0, in_proj_, hidden);
   }
 
-  /// The logits of a level, after those of all below it. `below` is the code of the level before. Nothing here involves
-  /// the host.
+  /// The logits of a level, after those of all below it. `below` is the code of the level before, and `folded` is from
+  /// fold_speaker. Nothing here involves the host. The caller advances the batch.
   Tensor<B> operator()(Context<B>& ctx, Index level, View<B, TokenId> below, View<B> folded, const Frame& frame,
                        const Batch<B>& batch) const {
     return ctx.observe(name_, [&] {
@@ -106,7 +95,8 @@ class DepthDecoder {
   }
 
  private:
-  using Block = ResidualBlock<B, Unnamed<Attention<B, P, NoPositions<B>>>, Unnamed<Mlp<B, P>>, LayerNorm<B>>;
+  using Block = ResidualBlock<B, detail::tts::Unnamed<Attention<B, P, NoPositions<B>>>, detail::tts::Unnamed<Mlp<B, P>>,
+                              LayerNorm<B>>;
 
   static BlockOptions block_options(const Maya3Config::Depth& d) {
     return {
@@ -147,4 +137,4 @@ class DepthDecoder {
   std::vector<P> heads_;
 };
 
-}  // namespace lamina::detail::tts
+}  // namespace lamina

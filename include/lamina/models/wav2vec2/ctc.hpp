@@ -9,6 +9,7 @@
 
 namespace lamina {
 
+/// An encoder's config, with the size of the head, the blank's id and what the samples must go through.
 template <class EncoderConfig>
 struct CtcConfig {
   EncoderConfig encoder;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cmath>
 #include <filesystem>
 #include <span>
 #include <vector>
@@ -14,32 +13,18 @@ struct WaveformPreprocessor {
   Index sample_rate = 16000;
   bool normalize = true;
 
-  static WaveformPreprocessor from(const ConfigFile& file) {
-    file.expect<Index>("feature_size", 1);
-    return {file.size("sampling_rate", 16000, 1'000'000), file.get<bool>("do_normalize", true)};
-  }
+  static WaveformPreprocessor from(const ConfigFile& file);
 
   /// From `preprocessor_config.json`, or from `processor_config.json` as transformers 5 saves it.
   /// With neither, transformers' defaults.
-  static WaveformPreprocessor read(const std::filesystem::path& folder) {
-    const ConfigFile file = ConfigFile::read_optional(folder / "preprocessor_config.json");
-    if (!file.empty()) return from(file);
-    return from(ConfigFile::read_optional(folder / "processor_config.json").child("feature_extractor"));
-  }
+  static WaveformPreprocessor read(const std::filesystem::path& folder);
 
   /// The clip as the encoder takes it: with a mean of 0 and a variance of 1 if `normalize`.
-  std::vector<float> operator()(std::span<const float> samples) const {
-    std::vector<float> result(samples.begin(), samples.end());
-    if (!normalize) return result;
-    const auto count = static_cast<double>(samples.size());
-    double mean = 0.0;
-    double variance = 0.0;
-    for (const float sample : samples) mean += sample / count;
-    for (const float sample : samples) variance += (sample - mean) * (sample - mean) / count;
-    const double scale = 1.0 / std::sqrt(variance + 1e-7);
-    for (float& sample : result) sample = static_cast<float>((sample - mean) * scale);
-    return result;
-  }
+  std::vector<float> operator()(std::span<const float> samples) const;
 };
 
 }  // namespace lamina
+
+#ifndef LAMINA_COMPILED
+#include <lamina/models/wav2vec2/preprocessor.ipp>
+#endif

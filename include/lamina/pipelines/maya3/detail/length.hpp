@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include <lamina/models/maya3/characters.hpp>
-#include <lamina/models/maya3/script.hpp>
+#include <lamina/pipelines/maya3/detail/characters.hpp>
+#include <lamina/pipelines/maya3/script.hpp>
 
 // How long a text should take to say, which bounds a piece's frames and decides where long text is cut.
 namespace lamina::detail::tts {
@@ -98,9 +98,9 @@ inline std::vector<std::u32string> split_text(Text text, const Pace& pace) {
 /// The seconds for which a word may rightly hold one sound: a tag such as [laughs], a filler, or a new speaker's name.
 inline double hold_seconds(Text word, bool starts_sentence) {
   if (word.find(U'[') != Text::npos) return 4.0;
-  const std::string bare = to_utf8(word.substr(0, word.find_first_of(U",.!?\u0964\u2026")));
+  const std::string bare = lower_case(to_utf8(word.substr(0, word.find_first_of(U",.!?\u0964\u2026"))));
   for (const std::string_view filler : {"hm", "hmm", "hmmm", "um", "umm", "uh", "uhh", "erm", "हम्म", "उम्म"}) {
-    if (same_word(bare, filler)) return 2.5;
+    if (bare == filler) return 2.5;
   }
   return starts_sentence && word.ends_with(U':') ? 2.0 : 0.0;
 }
@@ -109,7 +109,7 @@ inline double hold_seconds(Text word, bool starts_sentence) {
 inline std::vector<maya3::FrameRange> unguarded_frames(Text text, const Pace& pace) {
   std::vector<maya3::FrameRange> ranges;
   for (const Text word : words_of(text)) {
-    const Text before = trimmed(text.substr(0, word.data() - text.data()));
+    const Text before = trim(text.substr(0, word.data() - text.data()), is_python_space);
     const double hold = hold_seconds(word, !before.empty() && ends_sentence(before.back()));
     if (hold == 0.0) continue;
     const double time = before.empty() ? 0.0 : pace.duration(before);
