@@ -6,8 +6,10 @@
 #elif defined(LAMINA_CLI_REFERENCE)
 #include <lamina/backends/reference.hpp>
 #else
-#include <lamina/bench/cpu_limits.hpp>
+#include <lamina/backends/cpu.hpp>
 #endif
+
+#include "common.hpp"
 
 namespace lamina::cli {
 

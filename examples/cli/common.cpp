@@ -1,14 +1,15 @@
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <chrono>
 #include <cstdio>
+#include <cstring>
 #include <limits>
 #include <map>
 #include <memory>
+#include <utility>
 
 #include <unistd.h>
-
-#include <lamina/checkpoint/checkpoint.hpp>
 
 #include "common.hpp"
 #ifdef LAMINA_WITH_HUB
@@ -19,6 +20,8 @@
 
 namespace lamina::cli {
 namespace {
+
+using FamilyGroups = std::vector<lamina::Families (*)()>;
 
 WeightFormat format_named(const std::string& name) {
   const std::map<std::string, WeightFormat> formats{{"stored", WeightFormat::stored},
@@ -49,7 +52,7 @@ class ProgressBar {
     bar.resize(24, '.');
     const std::string_view item =
         progress.item.substr(progress.item.size() - std::min<std::size_t>(progress.item.size(), 34));
-    const std::string line = detail::concat(verb_, " [", bar, "] ", fixed(100 * share, 0), "% ", item);
+    const std::string line = concat(verb_, " [", bar, "] ", fixed(100 * share, 0), "% ", item);
     std::fprintf(stderr, terminal_ ? "\r%s\033[K" : "%s\n", line.c_str());
     if (finished) end_line();
   }
@@ -99,6 +102,21 @@ LoadOptions Common::load_options() const {
   return options;
 }
 
+PipelineOptions Common::pipeline_options() const {
+  return {.load = load_options(),
+          .context = context_options(),
+          .capacity = context,
+          .notice = [](std::string_view line) { note(concat("lamina: ", line)); },
+          .resolve = [](std::string_view name, hub::Files files) { return resolve(std::string(name), files); }};
+}
+
+lamina::Families Common::families() const {
+  check_backend(*this);
+  lamina::Families all = legacy_families(*this);
+  for (const auto make : registry<FamilyGroups>()[backend]) all.add(make());
+  return all;
+}
+
 Index Common::capacity(Index model_limit) const { return context.value_or(std::min<Index>(4096, model_limit)); }
 
 std::uint64_t Common::seed_or_fresh() const {
@@ -107,12 +125,9 @@ std::uint64_t Common::seed_or_fresh() const {
 
 std::filesystem::path resolve(const std::string& folder_or_name, [[maybe_unused]] Fetch what) {
 #ifdef LAMINA_WITH_HUB
-  const auto files = what == Fetch::model     ? hub::Files::model
-                     : what == Fetch::adapter ? hub::Files::adapter
-                                              : hub::Files::tokenizer;
-  return hub::resolve(folder_or_name, {.files = files, .progress = progress_bar("downloading")});
+  return hub::resolve(folder_or_name, {.files = what, .progress = progress_bar("downloading")});
 #else
-  if (!detail::is_present(folder_or_name))
+  if (!is_present(folder_or_name))
     throw FileError(folder_or_name, ": no such folder, and this build has no hub client");
   return folder_or_name;
 #endif
@@ -132,7 +147,7 @@ ProgressCallback progress_bar(const std::string& verb) {
 
 void print(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-    throw FileError("cannot write to standard output: ", detail::system_message());
+    throw FileError("cannot write to standard output: ", std::strerror(errno));
   }
 }
 
@@ -143,7 +158,7 @@ std::string read_standard_input() {
   std::array<char, 65536> block{};
   while (std::feof(stdin) == 0) {
     text.append(block.data(), std::fread(block.data(), 1, block.size(), stdin));
-    if (std::ferror(stdin) != 0) throw FileError("cannot read standard input: ", detail::system_message());
+    if (std::ferror(stdin) != 0) throw FileError("cannot read standard input: ", std::strerror(errno));
   }
   return text;
 }
@@ -154,22 +169,20 @@ std::string fixed(double value, int digits) {
   return text.data();
 }
 
-void check_backend(const Common& common) {
-  if (!registry<Families>().contains(common.backend)) {
-    throw ResourceError("this program was built without the ", common.backend, " backend; use the preset \"cuda\"");
-  }
+bool is_present(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
 }
 
-const Family& family_of(const Common& common, const std::filesystem::path& folder) {
-  detail::check_folder(folder);
-  const Families& families = provided<Families>(common);
-  const ConfigFile config = ConfigFile::read_optional(folder / "config.json");
-  std::string known;
-  for (const auto& [name, family] : families) {
-    if (family.recognises(folder, config)) return family;
-    known += detail::concat(known.empty() ? "" : ", ", name);
+bool add_families(const char* backend, lamina::Families (*make)()) noexcept {
+  registry<FamilyGroups>()[backend].push_back(make);
+  return true;
+}
+
+void check_backend(const Common& common) {
+  if (!registry<FamilyGroups>().contains(common.backend) && !registry<Families>().contains(common.backend)) {
+    throw ResourceError("this program was built without the ", common.backend, " backend; use the preset \"cuda\"");
   }
-  ConfigFile::read(folder / "config.json").refuse("model_type", "this program knows the families " + known);
 }
 
 }  // namespace lamina::cli

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <sstream>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,6 +10,8 @@
 #include <lamina/checkpoint/load_options.hpp>
 #include <lamina/core/backend.hpp>
 #include <lamina/core/error.hpp>
+#include <lamina/pipelines/family.hpp>
+#include <lamina/pipelines/options.hpp>
 
 #include "command.hpp"
 
@@ -33,6 +36,12 @@ struct Common {
   /// Fetches the adapter if need be, and shows a progress bar.
   LoadOptions load_options() const;
 
+  /// Those two and --context. Notices go to standard error, and names that a config gives are downloaded.
+  PipelineOptions pipeline_options() const;
+
+  /// Every family of the program, on the chosen backend.
+  lamina::Families families() const;
+
   /// The positions that a state should hold.
   Index capacity(Index model_limit) const;
 
@@ -43,7 +52,7 @@ struct Common {
 /// A UsageError if an output would replace another file of the same command.
 void refuse_same_file(const std::string& kept, const std::string& written);
 
-enum class Fetch { model, tokenizer, adapter };
+using Fetch = hub::Files;
 
 /// A local path as it is, or the folder of a hub name, which is downloaded if need be.
 std::filesystem::path resolve(const std::string& folder_or_name, Fetch what = Fetch::model);
@@ -61,6 +70,19 @@ std::string read_standard_input();
 
 /// With `digits` decimals.
 std::string fixed(double value, int digits);
+
+/// Strings and whole numbers, joined. A path would get quotes, so pass its string().
+std::string concat(const auto&... parts) {
+  std::ostringstream text;
+  (text << ... << parts);
+  return text.str();
+}
+
+/// A link to nothing counts, so that opening it names the real fault.
+bool is_present(const std::filesystem::path& path);
+
+/// Offers a group's families on a backend. For the initialiser of a constant at namespace scope.
+bool add_families(const char* backend, lamina::Families (*make)()) noexcept;
 
 /// Registers an `Entry` that a models source provides for its backend.
 template <class Entry>

@@ -7,33 +7,20 @@
 #include <utility>
 #include <vector>
 
+#include <lamina/bench/cost.hpp>
 #include <lamina/bench/timing.hpp>
 #include <lamina/checkpoint/bind_report.hpp>
 #include <lamina/checkpoint/weight_source.hpp>
 #include <lamina/observe/profile.hpp>
 #include <lamina/observe/trace.hpp>
+#include <lamina/pipelines/detail/harness.hpp>
 
 #include "common.hpp"
 
 namespace lamina::cli {
 
-struct ForwardRequest {
-  std::filesystem::path folder;
-  std::filesystem::path inputs_path;
-  TensorMap inputs;
-  Index greedy = 0;
-  Trace* trace = nullptr;  ///< For a Tracer.
-
-  bool has(const std::string& name) const { return inputs.contains(name); }
-
-  /// An input with its leading dimensions of 1 dropped, down to `rank`. Anything else is refused.
-  Shape shape(const std::string& name, std::size_t rank) const;
-  std::vector<float> floats(const std::string& name, std::size_t rank) const;
-  std::vector<TokenId> ids(const std::string& name, std::size_t rank) const;
-};
-
-/// Ids as an I64 output.
-StoredTensor ids_tensor(Shape shape, const std::vector<TokenId>& ids);
+using detail::ForwardRequest;
+using detail::ids_tensor;
 
 struct BenchRequest {
   std::string preset;            ///< Empty for a folder.
@@ -54,10 +41,17 @@ struct BenchRequest {
 using Figures = std::vector<std::pair<std::string, double>>;
 
 /// The most memory that the process has held so far.
-double peak_bytes();
+inline double peak_bytes() {
+  detail::BenchRecord record({});
+  record.record("load", 0.0);
+  record.add_load_and_peak();
+  return record.report().figures.back().second;
+}
 
 /// The bytes that a bound tensor takes once loaded as a matrix in `format`.
-double loaded_bytes(const BindReport::Binding& binding, WeightFormat format);
+inline double loaded_bytes(const BindReport::Binding& binding, WeightFormat format) {
+  return bench::cost_of(binding, format).bytes;
+}
 
 /// What the general commands can do with one family of models on one backend.
 struct Family {
@@ -75,6 +69,33 @@ inline bool add_family(const char* backend, const Family& family) noexcept {
   return registry<Families>()[backend].emplace(family.name, family).second;
 }
 
-const Family& family_of(const Common& common, const std::filesystem::path& folder);
+/// The families of add_family(), as the library's.
+inline lamina::Families legacy_families(const Common& common) {
+  lamina::Families all;
+  for (const auto& [name, family] : registry<Families>()[common.backend]) {
+    detail::ToolsJob job{family.presets};
+    job.inspect = [common, run = family.inspect](const auto&, const auto& folder, const auto& source) {
+      return run(common, folder, source);
+    };
+    job.forward = [common, run = family.forward](const auto&, const auto& request) { return run(common, request); };
+    job.bench = [common, run = family.bench](const auto&, const detail::BenchRequest& r) {
+      tools::BenchReport report;
+      report.figures = run(common, {r.preset, r.folder, r.prompt_tokens, r.new_tokens, r.audio_seconds, r.codebooks,
+                                    r.streams, r.repeats, r.profile ? &report.profiles : nullptr});
+      return report;
+    };
+    all.add(lamina::Family(name, family.recognises).add(job));
+  }
+  return all;
+}
+
+struct FamilyName {
+  std::string name;
+};
+
+inline const FamilyName& family_of(const Common& common, const std::filesystem::path& folder) {
+  static FamilyName found;
+  return found = {common.families().family_of(folder).name()};
+}
 
 }  // namespace lamina::cli

@@ -1,54 +1,21 @@
 // `forward` and `diff`: tensors in, tensors out, for comparing with another implementation.
-#include <limits>
+#include <array>
+#include <charconv>
 #include <optional>
 
 #include <lamina/observe/diff.hpp>
+#include <lamina/pipelines/tools.hpp>
 
-#include "family.hpp"
+#include "common.hpp"
 
 namespace lamina::cli {
-
-Shape ForwardRequest::shape(const std::string& name, std::size_t rank) const {
-  if (!has(name)) throw InputError(inputs_path, ": there is no tensor \"", name, "\"");
-  Shape sizes = inputs.at(name).shape();
-  while (sizes.size() > rank && sizes.front() == 1) sizes.erase(sizes.begin());
-  if (sizes.size() != rank)
-    throw InputError(inputs_path, ": ", name, " is ", describe(sizes), "; expected ", rank, " dimensions");
-  return sizes;
-}
-
-std::vector<float> ForwardRequest::floats(const std::string& name, std::size_t rank) const {
-  shape(name, rank);
-  const StoredTensor& tensor = inputs.at(name);
-  if (!detail::is_weight_type(tensor.dtype()))
-    throw InputError(inputs_path, ": ", name, " is ", name_of(tensor.dtype()), "; expected F32");
-  std::vector<float> values = tensor.floats();
-  for (const float value : values) {
-    if (!std::isfinite(value)) throw InputError(inputs_path, ": ", name, " holds a NaN or an infinity");
-  }
-  return values;
-}
-
-std::vector<TokenId> ForwardRequest::ids(const std::string& name, std::size_t rank) const {
-  shape(name, rank);
-  const StoredTensor& tensor = inputs.at(name);
-  if (tensor.dtype() != DType::i64 && tensor.dtype() != DType::i32) {
-    throw InputError(inputs_path, ": ", name, " is ", name_of(tensor.dtype()), "; expected I64 or I32");
-  }
-  std::vector<TokenId> values;
-  for (const std::int64_t id : tensor.integers()) {
-    if (id < 0 || id > std::numeric_limits<TokenId>::max())
-      throw InputError(inputs_path, ": id ", id, " in ", name, " is out of range");
-    values.push_back(static_cast<TokenId>(id));
-  }
-  return values;
-}
-
-StoredTensor ids_tensor(Shape shape, const std::vector<TokenId>& ids) {
-  return {std::move(shape), std::vector<std::int64_t>(ids.begin(), ids.end())};
-}
-
 namespace {
+
+/// The fewest digits that give the same float.
+std::string shortest(double value) {
+  std::array<char, 32> digits{};
+  return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), static_cast<float>(value)).ptr};
+}
 
 class Forward : public Command {
   void declare(Flags& flags) override {
@@ -63,19 +30,9 @@ class Forward : public Command {
     refuse_same_file(inputs_, outputs_);
     refuse_same_file(inputs_, trace_);
     refuse_same_file(outputs_, trace_);
-    // Opened first, so that a bad path fails before the work, and committed together.
-    detail::OutputFile outputs(outputs_);
-    std::optional<detail::OutputFile> trace_file;
-    if (!trace_.empty()) trace_file.emplace(trace_);
-    Trace trace;
-    const ForwardRequest request{resolve(common_.model), inputs_, read_safetensors(inputs_).tensors,
-                                 greedy_.value_or(0), trace_file ? &trace : nullptr};
-    detail::write_safetensors(outputs, {family_of(common_, request.folder).forward(common_, request)});
-    if (trace_file) {
-      detail::write_safetensors(*trace_file, trace.file());
-      trace_file->commit();
-    }
-    outputs.commit();
+    const std::filesystem::path folder = resolve(common_.model);
+    const auto families = common_.families();
+    tools::forward(families, folder, {inputs_, outputs_, trace_, greedy_.value_or(0)}, common_.pipeline_options());
     return 0;
   }
 
@@ -100,22 +57,20 @@ class Diff : public Command {
     const std::vector<TensorDifference> differences = compare(first, second);
     if (differences.empty()) throw InputError(first_, " and ", second_, " have no tensor name in common");
     const std::size_t unmatched = first.tensors.size() + second.tensors.size() - 2 * differences.size();
-    if (unmatched != 0) note(detail::concat(unmatched, " tensors are in one file only, and were not compared"));
+    if (unmatched != 0) note(concat(unmatched, " tensors are in one file only, and were not compared"));
     for (std::size_t at = 0; at < differences.size(); ++at) {
       const TensorDifference& found = differences[at];
       if (!found.departs(tolerance_.value_or(2e-4))) continue;
       const auto kind = [&](const TensorFile& file) {
-        return detail::concat(name_of(file.tensors.at(found.name).dtype()), " ",
-                              describe(file.tensors.at(found.name).shape()));
+        return concat(name_of(file.tensors.at(found.name).dtype()), " ", describe(file.tensors.at(found.name).shape()));
       };
-      const std::string how = found.comparable
-                                  ? detail::concat("by up to ", static_cast<float>(found.largest),
-                                                   ", among values up to ", static_cast<float>(found.scale))
-                                  : detail::concat(kind(first), " against ", kind(second));
-      print(detail::concat(found.name, " departs: ", how, "; the ", at, " tensors before it agree\n"));
+      const std::string how = found.comparable ? concat("by up to ", shortest(found.largest), ", among values up to ",
+                                                        shortest(found.scale))
+                                               : concat(kind(first), " against ", kind(second));
+      print(concat(found.name, " departs: ", how, "; the ", at, " tensors before it agree\n"));
       return 1;
     }
-    print(detail::concat("all ", differences.size(), " tensors agree\n"));
+    print(concat("all ", differences.size(), " tensors agree\n"));
     return 0;
   }
 

@@ -3,9 +3,11 @@
 #include <list>
 #include <string_view>
 
-#include <lamina/checkpoint/checkpoint.hpp>
+#include <nlohmann/json.hpp>
 
-#include "family.hpp"
+#include <lamina/pipelines/tools.hpp>
+
+#include "common.hpp"
 
 namespace lamina::cli {
 namespace {
@@ -21,7 +23,7 @@ struct Tree {
     auto child = std::find_if(children.rbegin(), children.rend(), [&](const Tree& at) { return at.name == head; });
     Tree& node = child != children.rend() ? *child : children.emplace_back(Tree{std::string(head)});
     if (head.size() == key.size()) {
-      node.leaf = detail::concat("  ", name_of(info.dtype), " ", describe(info.shape));
+      node.leaf = concat("  ", name_of(info.dtype), " ", describe(info.shape));
     } else {
       node.insert(key.substr(head.size() + 1), info);
     }
@@ -30,8 +32,8 @@ struct Tree {
   /// What follows a node's name. Lone children join their parent's line, and equal numbered ones are shown once.
   std::string render(const std::string& indent) const {
     if (children.size() == 1 && leaf.empty())
-      return detail::concat('.', children.front().name, children.front().render(indent));
-    return detail::concat(leaf, '\n', render_children(indent + "  "));
+      return concat('.', children.front().name, children.front().render(indent));
+    return concat(leaf, '\n', render_children(indent + "  "));
   }
 
   std::string render_children(const std::string& indent) const {
@@ -45,8 +47,7 @@ struct Tree {
       auto next = std::next(first);
       for (; next != children.end() && numbered(*first) && numbered(*next) && next->render(indent) == body; ++next)
         last = next;
-      text += detail::concat(
-          indent, last == first ? first->name : detail::concat('{', first->name, "..", last->name, '}'), body);
+      text += concat(indent, last == first ? first->name : concat('{', first->name, "..", last->name, '}'), body);
       first = next;
     }
     return text;
@@ -61,26 +62,22 @@ class Inspect : public Command {
 
   int run() override {
     const std::filesystem::path folder = resolve(common_.model);
-    const Family& family = family_of(common_, folder);
-    const WeightSource source = open_checkpoint(folder);
-    const BindReport report = family.inspect(common_, folder, source);
-    Index bytes = 0;
-    for (const auto& [key, tensor] : source.tensors) bytes += tensor.info().bytes();
+    const auto families = common_.families();
+    const tools::Inspection found = tools::inspect(families, folder, common_.pipeline_options());
+    const BindReport& report = found.report;
     if (json_) {
       std::vector<std::string> mismatched;
       mismatched.reserve(report.mismatched.size());
       for (const auto& [key, reason] : report.mismatched) mismatched.push_back(key);
-      const detail::Json json{{"family", family.name},   {"tensors", source.tensors.size()},
-                              {"bytes", bytes},          {"missing", report.missing},
-                              {"unused", report.unused}, {"mismatched", mismatched}};
+      const nlohmann::json json{{"family", found.family},    {"tensors", found.tensors}, {"bytes", found.bytes},
+                                {"missing", report.missing}, {"unused", report.unused},  {"mismatched", mismatched}};
       print(json.dump(2) + "\n");
     } else {
       Tree tree;
       for (const auto& binding : report.bound) tree.insert(binding.key, binding.info);
-      print(detail::concat(family.name, ": ", source.tensors.size(), " tensors, ", bytes, " bytes\n",
-                           tree.render_children("")));
+      print(concat(found.family, ": ", found.tensors, " tensors, ", found.bytes, " bytes\n", tree.render_children("")));
     }
-    if (!report.ok()) throw BindError(source.origin, report);
+    if (!report.ok()) throw BindError(folder.string(), report);
     return 0;
   }
 

@@ -11,7 +11,7 @@
 
 #include <lamina/backends/cpu.hpp>
 
-#include "command.hpp"
+#include "common.hpp"
 
 namespace lamina::cli {
 namespace {
@@ -58,8 +58,7 @@ class ParserFlags : public Flags {
   void bounded(const std::string& name, std::optional<T>& value, Range<T> range, const std::string& help) {
     const auto take = [&value, name, range](const T& given) {
       if (!(given >= range.least && given <= range.most)) {
-        throw CLI::ValidationError(
-            name, "expected " + CLI::detail::to_string(range.least) + " to " + CLI::detail::to_string(range.most));
+        throw CLI::ValidationError(name, concat("expected ", range.least, " to ", range.most));
       }
       value = given;
     };
@@ -105,6 +104,8 @@ int main(int argc, char** argv) {
     return lamina::cli::run(argc, argv);
   } catch (const lamina::cli::UsageError& error) {
     return lamina::cli::fail(error.what(), 2);
+  } catch (const lamina::CapacityError& error) {
+    return lamina::cli::fail(lamina::cli::concat(error.what(), "; raise --context").c_str(), 1);
   } catch (const std::bad_alloc&) {
     return lamina::cli::fail("out of memory", 1);
   } catch (const std::exception& error) {

@@ -9,7 +9,7 @@
 #include "family.hpp"
 #include "maya3_bench.hpp"
 #include "synthesizer.hpp"
-#include "text/presets.hpp"
+#include "lamina/pipelines/detail/text_presets.hpp"
 
 namespace lamina::cli {
 namespace {
@@ -147,7 +147,7 @@ TensorMap forward(const Common& common, const ForwardRequest& request) {
 Figures time_model(const Common& common, const BenchRequest& request) {
   const bool preset = !request.preset.empty();
   Maya3Config config =
-      preset ? Maya3Config::from({}, ConfigFile::parse(kQwen3Preset)) : Maya3Config::read(request.folder);
+      preset ? Maya3Config::from({}, ConfigFile::parse(detail::kQwen3Preset)) : Maya3Config::read(request.folder);
   if (preset) config.backbone.vocab_size = 194548;
   MimiConfig codec_config = MimiConfig::from({});
   codec_config.quantizer.all.codebooks = config.codebooks;

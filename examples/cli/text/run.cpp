@@ -1,16 +1,13 @@
 // `run` and `tokenize`: text in, text or ids out.
-#include <chrono>
 #include <cstdio>
 #include <iostream>
 #include <limits>
 
 #include <unistd.h>
 
-#include <lamina/text/chat.hpp>
-#include <lamina/text/stream_decoder.hpp>
+#include <lamina/pipelines/text.hpp>
 
-#include "family.hpp"
-#include "text_stream.hpp"
+#include "common.hpp"
 
 namespace lamina::cli {
 namespace {
@@ -30,8 +27,7 @@ class Run : public Command {
     flags.number("--repetition-penalty", penalty_, {0.01, 100}, "1 is none");
   }
 
-  GenerateOptions options_for(const std::filesystem::path& folder) const {
-    GenerateOptions options = GenerateOptions::read(folder);
+  void apply_flags(GenerateOptions& options) const {
     SamplingOptions& sampling = options.sampling;
     const auto take = [](float& option, std::optional<double> given) {
       option = static_cast<float>(given.value_or(option));
@@ -43,38 +39,17 @@ class Run : public Command {
     sampling.top_k = top_k_.value_or(sampling.top_k);
     sampling.seed = common_.seed_or_fresh();
     options.max_tokens = max_tokens_.value_or(options.max_tokens);
-    return options;
   }
 
-  /// Prints the answer as it comes, and returns it. A raw answer is decoded after its prompt, to keep a leading space.
-  std::string answer(TextStream& stream, const text::Tokenizer& tokenizer, const std::vector<TokenId>& prompt) {
-    using Clock = std::chrono::steady_clock;
-    text::StreamDecoder decoder(tokenizer);
-    for (std::size_t at = 0; raw_ && at < prompt.size(); ++at) decoder.push(prompt[at]);
-    std::string said;
-    const auto say = [&](const std::string& piece) {
-      print(piece);
-      said += piece;
-    };
-    const Clock::time_point start = Clock::now();
-    std::optional<Clock::time_point> first;
-    const Generation result = stream.complete(prompt, options_, [&](TokenId id) {
-      if (!first) first = Clock::now();
-      say(decoder.push(id));
-      return true;
-    });
-    ++options_.sampling.seed;
-    say(decoder.finish());
+  /// Ends an answer that has been printed as it came.
+  static void finish(const TextReply& reply) {
     print("\n");
-    if (result.reason == StopReason::context_full)
+    if (reply.reason == StopReason::context_full)
       note("lamina: the context is full, so the answer was cut; raise --context");
-    if (result.tokens.size() < 2) return said;
-    const auto steps = static_cast<double>(result.tokens.size() - (result.reason == StopReason::stop_id ? 0 : 1));
-    const auto seconds = [](Clock::duration time) { return std::chrono::duration<double>(time).count(); };
-    note(detail::concat(prompt.size(), " prompt tokens in ", fixed(seconds(*first - start), 2), " s; ",
-                        result.tokens.size(), " new tokens at ", fixed(steps / seconds(Clock::now() - *first), 1),
-                        " a second"));
-    return said;
+    if (reply.tokens.size() < 2) return;
+    const auto steps = static_cast<double>(reply.tokens.size() - (reply.reason == StopReason::stop_id ? 0 : 1));
+    note(concat(reply.prompt_tokens, " prompt tokens in ", fixed(reply.prompt_seconds, 2), " s; ", reply.tokens.size(),
+                " new tokens at ", fixed(steps / reply.answer_seconds, 1), " a second"));
   }
 
   static bool next_line(std::string& line) {
@@ -87,9 +62,13 @@ class Run : public Command {
     return true;
   }
 
-  static text::Chat chat_format(const std::filesystem::path& folder, const text::Tokenizer& tokenizer) {
+  TextPipeline open() const {
+    const std::filesystem::path folder = resolve(common_.model);
+    const auto families = common_.families();
+    TextOptions text{.require_chat_format = !raw_};
+    if (!tokenizer_.empty()) text.tokenizer = resolve(tokenizer_, Fetch::tokenizer);
     try {
-      return text::Chat::recognise(folder, tokenizer);
+      return {families, folder, common_.pipeline_options(), text};
     } catch (const text::UnknownChatFormat& error) {
       throw ConfigError(error.what(), "; --raw continues plain text without one");
     }
@@ -99,37 +78,16 @@ class Run : public Command {
     if (raw_ && system_) throw UsageError("--system needs a chat format, so it does not go with --raw");
     if (raw_ && !prompt_) prompt_ = read_standard_input();
     if (prompt_ && prompt_->empty()) throw InputError("the prompt is empty");
-    const std::filesystem::path folder = resolve(common_.model);
-    const std::string& family = family_of(common_, folder).name;
-    if (family != "llama" && family != "qwen3" && family != "chatglm")
-      throw InputError(folder, ": ", family, " is not a text model");
-    const std::filesystem::path tokenizer_folder = tokenizer_.empty() ? folder : resolve(tokenizer_, Fetch::tokenizer);
-    const text::Tokenizer tokenizer(tokenizer_folder);
-    options_ = options_for(folder);
-    if (tokenizer.eos()) options_.stop_ids.push_back(*tokenizer.eos());
-    const auto open = provided<OpenTextStream>(common_);
-    if (raw_) {
-      const std::vector<TokenId> ids = tokenizer.encode(*prompt_, {.add_special_tokens = true});
-      answer(*open(common_, folder), tokenizer, ids);
-      return 0;
-    }
-    const text::Chat chat = chat_format(tokenizer_folder, tokenizer);
-    for (const TokenId id : chat.stop_ids()) options_.stop_ids.push_back(id);
-    const std::unique_ptr<TextStream> stream = open(common_, folder);
-    std::vector<text::Message> messages;
-    if (system_) messages.push_back({text::Role::system, *system_});
-    const auto take_turn = [&](const std::string& question) {
-      messages.push_back({text::Role::user, question});
-      messages.push_back({text::Role::assistant, answer(*stream, tokenizer, chat.encode(messages))});
-    };
-    if (prompt_) take_turn(*prompt_);
+    TextPipeline model = open();
+    apply_flags(model.generation());
+    if (system_) model.messages().push_back({text::Role::system, *system_});
+    if (prompt_) finish(raw_ ? model.complete(*prompt_, print) : model.chat(*prompt_, print));
     for (std::string line; !prompt_ && next_line(line);) {
       try {
-        take_turn(line);
+        finish(model.chat(line, print));
       } catch (const InputError& error) {
         if (::isatty(STDIN_FILENO) == 0) throw;  // A person can try again; a script must notice.
-        messages.pop_back();
-        note(detail::concat("lamina: ", error.what()));
+        note(concat("lamina: ", error.what()));
       }
     }
     return 0;
@@ -146,7 +104,6 @@ class Run : public Command {
   std::optional<double> top_p_;
   std::optional<double> min_p_;
   std::optional<double> penalty_;
-  GenerateOptions options_;
 };
 
 class Tokenize : public Command {
@@ -156,7 +113,7 @@ class Tokenize : public Command {
     const text::Tokenizer tokenizer(resolve(model_, Fetch::tokenizer));
     std::string line;
     for (const TokenId id : tokenizer.encode(read_standard_input()))
-      line += detail::concat(line.empty() ? "" : " ", id);
+      line.append(line.empty() ? "" : " ").append(std::to_string(id));
     print(line += '\n');
     return 0;
   }

@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-// The published sizes that `bench` fills with random weights.
-namespace lamina::cli {
+// The published sizes that benchmarks fill with random weights.
+namespace lamina::detail {
 
 inline constexpr std::string_view kQwen3Preset = R"({
   "model_type": "qwen3", "vocab_size": 151936, "hidden_size": 2048, "intermediate_size": 6144, "num_hidden_layers": 28,
@@ -15,4 +15,4 @@ inline constexpr std::string_view kGlm4Preset = R"({
   "num_attention_heads": 32, "multi_query_attention": true, "multi_query_group_num": 2, "kv_channels": 128,
   "add_qkv_bias": true, "layernorm_epsilon": 1.5625e-07, "rope_ratio": 500, "seq_length": 131072})";
 
-}  // namespace lamina::cli
+}  // namespace lamina::detail

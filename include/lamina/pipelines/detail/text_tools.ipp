@@ -1,0 +1,66 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include <lamina/bench/cost.hpp>
+#include <lamina/core/detail/linkage.hpp>
+#include <lamina/core/detail/random.hpp>
+#include <lamina/pipelines/detail/text_presets.hpp>
+#include <lamina/pipelines/detail/text_tools.hpp>
+
+namespace lamina::detail {
+
+/// The multiply-adds of the blocks' matrices for one token, counted as two operations each.
+inline double flops_per_token(const DecoderConfig& config) {
+  Index weights = 0;
+  for (const BlockOptions& block : config.blocks) {
+    const CacheShape shape = block.attention.cache_shape();
+    weights += config.width * (2 * (block.attention.heads + shape.heads) * shape.head_dim + 3 * block.mlp.inner);
+  }
+  return 2.0 * static_cast<double>(weights);
+}
+
+/// The weights that a decode step reads: all but the embedding, unless that is the output layer too.
+inline double bytes_per_step(const DecoderConfig& config, const BindReport& keys, WeightFormat format) {
+  const auto is_head = [&](const auto& binding) { return binding.key.starts_with(config.keys.head); };
+  const bool own_head = std::ranges::any_of(keys.bound, is_head);
+  double bytes = 0.0;
+  for (const auto& binding : keys.bound) {
+    if (!own_head || !binding.key.starts_with(config.keys.embedding)) bytes += bench::cost_of(binding, format).bytes;
+  }
+  return bytes;
+}
+
+LAMINA_BODY std::optional<TextPreset> text_preset_of(const std::string& family) {
+  if (family == "qwen3") return TextPreset{"qwen3-1.7b", kQwen3Preset};
+  if (family == "chatglm") return TextPreset{"glm-4-9b", kGlm4Preset, DType::f16, GptqConfig{}};
+  return std::nullopt;
+}
+
+LAMINA_BODY std::vector<TokenId> random_ids(Index count, Index vocab_size) {
+  Random random(1);
+  std::vector<TokenId> ids(count);
+  for (TokenId& id : ids) id = static_cast<TokenId>(random.bits() % vocab_size);
+  return ids;
+}
+
+LAMINA_BODY void add_text_figures(BenchRecord& record, const DecoderConfig& config, const BindReport& keys,
+                                  WeightFormat format, Index streams, Index cache_bytes,
+                                  FunctionRef<bench::Limits()> measure_limits) {
+  const double tokens_per_s = record.median("prefill_rate");
+  const double steps_per_s = record.median("step_rate");
+  const double step_bytes = bytes_per_step(config, keys, format);
+  record.add("prefill_tokens_per_s", tokens_per_s);
+  record.add("decode_tokens_per_s", steps_per_s * static_cast<double>(streams));
+  record.add_load_and_peak();
+  record.add("kv_cache_bytes", static_cast<double>(cache_bytes));
+  record.add("weight_bytes_per_step", std::round(step_bytes));
+  const bench::Limits limits = measure_limits();
+  record.add_bandwidth(limits, "decode", steps_per_s * step_bytes);
+  if (limits.flops_per_s == 0.0) return;
+  record.add("fma_peak_gflop_per_s", limits.flops_per_s / 1e9);
+  record.add("prefill_share_of_fma_peak", tokens_per_s * flops_per_token(config) / limits.flops_per_s);
+}
+
+}  // namespace lamina::detail

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <algorithm>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string_view>
+
+#include <lamina/checkpoint/load_options.hpp>
+#include <lamina/core/backend.hpp>
+#include <lamina/core/error.hpp>
+#include <lamina/core/notice.hpp>
+#include <lamina/hub/options.hpp>
+
+namespace lamina {
+
+/// How any pipeline opens its folder.
+struct PipelineOptions {
+  LoadOptions load;
+  ContextOptions context;
+  std::optional<Index> capacity;  ///< The most positions of a stream; see capacity_for().
+  NoticeCallback notice;
+  /// Gives the folder of another checkpoint that a config names, such as a codec or a tokenizer; `hub::resolve` can.
+  /// Without it such a name must be a folder.
+  std::function<std::filesystem::path(std::string_view name, hub::Files files)> resolve;
+
+  /// `capacity`, or else the least of 4096 and the positions that the model was made for.
+  Index capacity_for(Index model_limit) const { return capacity.value_or(std::min<Index>(4096, model_limit)); }
+};
+
+/// An input needs more positions than a pipeline's capacity.
+class CapacityError : public InputError {
+ public:
+  using InputError::InputError;
+};
+
+}  // namespace lamina

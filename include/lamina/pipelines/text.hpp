@@ -1,0 +1,91 @@
+#pragma once
+
+// Text in and text out, from a folder of any text family. It needs lamina::text.
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <lamina/generate/generate.hpp>
+#include <lamina/pipelines/family.hpp>
+#include <lamina/pipelines/options.hpp>
+#include <lamina/pipelines/stream_callback.hpp>
+#include <lamina/text/chat.hpp>
+
+namespace lamina {
+
+/// What only a TextPipeline needs to know as it opens.
+struct TextOptions {
+  std::filesystem::path tokenizer;  ///< The folder of the tokenizer and the chat template, if not the model's.
+  /// Throws text::UnknownChatFormat before the weights load. Otherwise the first chat does, and complete() still works.
+  bool require_chat_format = false;
+};
+
+/// An answer, and the work that it took.
+struct TextReply {
+  std::string text;
+  std::vector<TokenId> tokens;  ///< Without the stop id.
+  StopReason reason = StopReason::max_tokens;
+  Index prompt_tokens = 0;
+  Index reused_tokens = 0;      ///< The start of the prompt that was in the cache, and did not run again.
+  double prompt_seconds = 0.0;  ///< Until the first token was chosen.
+  double answer_seconds = 0.0;  ///< From then on, with the time in the callback.
+};
+
+/// Receives an answer in pieces, each of one or more whole UTF-8 characters.
+using TextCallback = StreamCallback<std::string_view>;
+
+/// A loaded text model with its tokenizer and one conversation, for one caller at a time.
+///
+/// Each call runs only the part of its prompt that follows what the last call left in the cache. A prompt that is
+/// longer than the capacity throws CapacityError. After any exception, a callback's too, the pipeline is still usable.
+class TextPipeline {
+ public:
+  /// Opens a folder of a stock text family on the Cpu backend.
+  explicit TextPipeline(const std::filesystem::path& folder, const PipelineOptions& options = {},
+                        const TextOptions& text = {});
+
+  /// Opens a folder of one of `families`, such as `text_families<Cuda>()`.
+  TextPipeline(const Families& families, const std::filesystem::path& folder, const PipelineOptions& options = {},
+               const TextOptions& text = {});
+
+  TextPipeline(TextPipeline&& other) noexcept;
+  TextPipeline& operator=(TextPipeline&& other) noexcept;
+  ~TextPipeline();
+
+  /// Answers the user's next turn, and adds both to messages(). An answer that was stopped is added as far as it got,
+  /// and a call that throws adds nothing.
+  TextReply chat(std::string_view question, const TextCallback& on_text = {});
+
+  /// Answers a conversation that the caller keeps, and leaves messages() alone.
+  TextReply reply(std::span<const text::Message> conversation, const TextCallback& on_text = {});
+
+  /// Continues plain text, with no chat format.
+  TextReply complete(std::string_view prompt, const TextCallback& on_text = {});
+
+  /// The conversation of chat(). Change it freely between calls: add a system message, or drop old turns.
+  std::vector<text::Message>& messages();
+  const std::vector<text::Message>& messages() const;
+
+  /// The options of the next answer, at first the folder's defaults. The seed goes up by one after each answer.
+  GenerateOptions& generation();
+  const GenerateOptions& generation() const;
+
+  const text::Tokenizer& tokenizer() const;
+
+  /// Uses this chat format in place of the folder's.
+  void set_chat_format(text::Chat format);
+
+ private:
+  class Session;
+
+  std::unique_ptr<Session> session_;
+};
+
+}  // namespace lamina
+
+#ifndef LAMINA_COMPILED
+#include <lamina/pipelines/text.ipp>
+#endif

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <concepts>
+#include <filesystem>
+#include <string>
+#include <utility>
+
+#include <lamina/checkpoint/load.hpp>
+#include <lamina/pipelines/detail/text_job.hpp>
+#include <lamina/pipelines/family.hpp>
+
+namespace lamina {
+
+/// A language model that makes its own states.
+template <class M, class B>
+concept TextModel = LanguageModel<M, B> && requires(const M model, const Context<B>& ctx, const StateOptions& options) {
+  { model.make_state(ctx, options) } -> std::same_as<State<B>>;
+};
+
+/// `family`, able to open as a TextPipeline with this model type. The config is read as read_config() does. Its
+/// `max_positions`, if it has that member, bounds the default capacity.
+template <Backend B, TextModel<B> Model, class Config = typename Model::Config>
+  requires Loadable<Model, Config>
+Family text_family(Family family) {
+  const auto open = [](const std::filesystem::path& folder, const PipelineOptions& options) {
+    return detail::open_token_stream<B, Model>(folder, read_config<Config>(folder), options);
+  };
+  family.add(detail::TextJob{open});
+  return family;
+}
+
+/// The same for the folders whose config has this `model_type`.
+template <Backend B, TextModel<B> Model, class Config = typename Model::Config>
+  requires Loadable<Model, Config>
+Family text_family(std::string model_type) {
+  return text_family<B, Model, Config>(Family(std::move(model_type)));
+}
+
+}  // namespace lamina

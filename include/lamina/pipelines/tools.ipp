@@ -1,0 +1,87 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+
+#include <lamina/checkpoint/checkpoint.hpp>
+#include <lamina/core/detail/linkage.hpp>
+#include <lamina/core/detail/output_file.hpp>
+#include <lamina/pipelines/detail/tools_job.hpp>
+#include <lamina/pipelines/tools.hpp>
+
+namespace lamina::detail {
+
+inline void check_bench_options(const tools::BenchOptions& work) {
+  const auto positive = [](const char* option, auto value) {
+    if (!(value > 0)) throw InputError("a benchmark's ", option, " must be positive, not ", value);
+  };
+  positive("prompt_tokens", work.prompt_tokens.value_or(1));
+  positive("new_tokens", work.new_tokens.value_or(1));
+  positive("audio_seconds", work.audio_seconds.value_or(1.0));
+  positive("codebooks", work.codebooks.value_or(1));
+  positive("streams", work.streams);
+  positive("repeats", work.repeats);
+}
+
+}  // namespace lamina::detail
+
+namespace lamina::tools {
+
+LAMINA_BODY Inspection inspect(const Families& families, const std::filesystem::path& folder,
+                               const PipelineOptions& options) {
+  const auto& job = families.job_for<detail::ToolsJob>(folder);
+  const WeightSource source = open_checkpoint(folder);
+  Inspection found{.family = families.family_of(folder).name(),
+                   .tensors = std::ssize(source.tensors),
+                   .report = job.inspect(options, folder, source)};
+  for (const auto& [key, tensor] : source.tensors) found.bytes += tensor.info().bytes();
+  return found;
+}
+
+LAMINA_BODY void forward(const Families& families, const std::filesystem::path& folder, const ForwardOptions& forward,
+                         const PipelineOptions& options) {
+  if (forward.greedy < 0) throw InputError("greedy is ", forward.greedy, "; expected 0 or more");
+  // Opened first, so that a bad path fails before the work, and committed together.
+  detail::OutputFile outputs(forward.outputs);
+  std::optional<detail::OutputFile> trace_file;
+  if (!forward.trace.empty()) trace_file.emplace(forward.trace);
+  Trace trace;
+  const detail::ForwardRequest request{folder, forward.inputs, read_safetensors(forward.inputs).tensors, forward.greedy,
+                                       trace_file ? &trace : nullptr};
+  detail::write_safetensors(outputs, {families.job_for<detail::ToolsJob>(folder).forward(options, request)});
+  if (trace_file) {
+    detail::write_safetensors(*trace_file, trace.file());
+    trace_file->commit();
+  }
+  outputs.commit();
+}
+
+LAMINA_BODY BenchReport bench(const Families& families, const std::filesystem::path& folder, const BenchOptions& work,
+                              const PipelineOptions& options) {
+  detail::check_bench_options(work);
+  return families.job_for<detail::ToolsJob>(folder).bench(options, {work, "", folder});
+}
+
+LAMINA_BODY std::vector<std::string> presets(const Families& families) {
+  std::vector<std::string> names;
+  for (const Family& family : families.all()) {
+    const auto* job = family.find<detail::ToolsJob>();
+    if (job != nullptr) names.insert(names.end(), job->presets.begin(), job->presets.end());
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+LAMINA_BODY BenchReport bench_preset(const Families& families, const std::string& preset, const BenchOptions& work,
+                                     const PipelineOptions& options) {
+  detail::check_bench_options(work);
+  for (const Family& family : families.all()) {
+    const auto* job = family.find<detail::ToolsJob>();
+    if (job != nullptr && std::ranges::count(job->presets, preset) != 0) return job->bench(options, {work, preset});
+  }
+  std::string known;
+  for (const std::string& name : presets(families)) known += " " + name;
+  throw InputError(preset, " is no preset; the presets are", known);
+}
+
+}  // namespace lamina::tools

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include <lamina/pipelines/detail/text_tools.hpp>
+#include <lamina/pipelines/text_families.hpp>
+#include <lamina/pipelines/tools.hpp>
+
+namespace lamina {
+namespace detail {
+
+template <Backend B>
+ToolsJob text_tools(const StockTextFamily& stock) {
+  using Model = StockTextModel<B>;
+  const std::optional<TextPreset> preset = text_preset_of(stock.family.name());
+  ToolsJob job;
+  if (preset) job.presets = {preset->name};
+  job.inspect = [stock](const PipelineOptions& options, const std::filesystem::path& folder,
+                        const WeightSource& source) {
+    return match_keys<Model>(source, stock.config_in(folder), options.load);
+  };
+  job.forward = [stock](const PipelineOptions& options, const ForwardRequest& request) {
+    return forward_text<B, Model>(options, request, stock.config_in(request.folder));
+  };
+  job.bench = [stock, size = preset.value_or(TextPreset{})](const PipelineOptions& options,
+                                                            const BenchRequest& request) {
+    const auto config =
+        request.preset.empty() ? stock.config_in(request.folder) : stock.parse(ConfigFile::parse(size.config));
+    return bench_text<B, Model>(options, request, config, request.weights(size.dtype, size.gptq));
+  };
+  return job;
+}
+
+}  // namespace detail
+
+namespace tools {
+
+/// lamina::text_families(), with the tools of tools.hpp.
+template <class B>
+Families text_families() {
+  Families families;
+  for (const auto& stock : detail::stock_text_families()) {
+    families.add(detail::with_text_job<B>(stock).add(detail::text_tools<B>(stock)));
+  }
+  return families;
+}
+
+}  // namespace tools
+}  // namespace lamina
+
+#ifdef LAMINA_COMPILED
+extern template lamina::Families lamina::tools::text_families<lamina::Cpu>();
+#endif
