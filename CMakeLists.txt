@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
-project(lamina VERSION 0.1.0 DESCRIPTION "Header-only layers for running language and speech models" LANGUAGES CXX)
+include(cmake/Version.cmake)
+project(lamina VERSION ${lamina_version} DESCRIPTION "Header-only layers for running language and speech models"
+  LANGUAGES CXX)
 
 # As a subproject, lamina is the core target and nothing else unless the parent asks.
 option(LAMINA_TEXT "Provide lamina::text (PCRE2, utf8proc)" ${PROJECT_IS_TOP_LEVEL})

@@ -11,3 +11,4 @@
 #include <lamina/layers/layer_norm.hpp>
 #include <lamina/layers/mlp.hpp>
 #include <lamina/layers/stack.hpp>
+#include <lamina/version.hpp>
