@@ -125,9 +125,8 @@ TEST_CASE("a GPTQ module with random damage runs or is refused") {
                                          {"g_idx", words_tensor({8}, {0, 1, 0, 1, 1, 1, 0, 0})}}});
   Context<Cpu> ctx({.threads = 1});
   check_random_damage(read_file(folder / "module"), 500, [&](const std::string& file) {
-    const WeightSource source{
-        .tensors = detail::SafetensorsReader("x", std::as_bytes(std::span(file))).read(nullptr).tensors,
-        .gptq = GptqConfig{.group_size = 4}};
+    const WeightSource source{.tensors = parse_safetensors(std::as_bytes(std::span(file))).tensors,
+                              .gptq = GptqConfig{.group_size = 4}};
     const auto layer = load<GPTQLinear<Cpu>>(source, LinearOptions{8, 8}, {.threads = 1});
     CHECK(layer(ctx, ctx.upload(std::vector(8, 1.0F), 8)).cols() == 8);
   });

@@ -81,8 +81,8 @@ TEST_CASE("a damaged file is refused with its cause") {
 TEST_CASE("a file with random damage is read or refused, and nothing worse") {
   const auto read = [](const std::string& file) {
     const auto bytes = std::as_bytes(std::span(file));
-    for (const auto& [key, tensor] : detail::SafetensorsReader("x", bytes).read(nullptr).tensors) {
-      REQUIRE(tensor.bytes().data() + tensor.bytes().size() <= bytes.data() + bytes.size());
+    for (const auto& [key, tensor] : parse_safetensors(bytes).tensors) {
+      REQUIRE(std::ranges::search(bytes, tensor.bytes()).size() == tensor.bytes().size());
     }
   };
   check_random_damage<FileError>(read_file(golden("qwen3") / "expected.safetensors"), 2000, read, 150);

@@ -1,3 +1,4 @@
+#include <lamina/checkpoint/detail/shard_index.hpp>
 #include <lamina/checkpoint/save.hpp>
 
 #include "support/tiny_llama.hpp"

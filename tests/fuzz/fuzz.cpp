@@ -28,7 +28,7 @@ const TempFolder& folder_with(std::string_view name, std::string_view content) {
 }
 
 TensorFile parse_safetensors(std::string_view input) {
-  return detail::SafetensorsReader("input", std::as_bytes(std::span(input))).read(nullptr);
+  return parse_safetensors(std::as_bytes(std::span(input)), "input");
 }
 
 void tolerating_errors(auto action) {

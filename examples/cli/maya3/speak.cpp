@@ -8,6 +8,8 @@
 
 #include <unistd.h>
 
+#include <lamina/core/detail/json.hpp>
+#include <lamina/core/detail/mapped_file.hpp>
 #include <lamina/core/detail/strings.hpp>
 #include <lamina/pipelines/maya3/prompt.hpp>
 #include <lamina/text/tokenizer.hpp>

@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <optional>
 
+#include <lamina/core/detail/output_file.hpp>
 #include <lamina/pipelines/mimi/codes_file.hpp>
 #include <lamina/text/stream_decoder.hpp>
 
@@ -68,8 +69,7 @@ class Codec : public Command {
     refuse_terminal(STDIN_FILENO);
     const std::string bytes = read_standard_input();
     const char* name = "standard input";
-    return MimiCodes::from(detail::SafetensorsReader(name, std::as_bytes(std::span(bytes))).read(nullptr), config,
-                           name);
+    return MimiCodes::from(parse_safetensors(std::as_bytes(std::span(bytes)), name), config, name);
   }
 
   void decode(const MimiConfig& config) const {

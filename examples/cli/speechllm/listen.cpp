@@ -4,6 +4,7 @@
 #include <functional>
 #include <sstream>
 
+#include <lamina/core/detail/json.hpp>
 #include <lamina/core/detail/strings.hpp>
 #include <lamina/text/tokenizer.hpp>
 

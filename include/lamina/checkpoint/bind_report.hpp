@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <map>
 #include <memory>
 #include <string>
@@ -14,6 +13,7 @@ namespace lamina {
 
 /// How a model's keys meet a source's.
 struct BindReport {
+  /// A key that the model uses, with the dtype and shape of its tensor.
   struct Binding {
     std::string key;
     TensorInfo info;
@@ -27,30 +27,13 @@ struct BindReport {
   bool ok() const { return missing.empty() && unused.empty() && mismatched.empty(); }
 
   /// The faults, with the first few keys of each kind.
-  std::string summary() const {
-    constexpr std::size_t shown = 8;
-    std::string text;
-    const auto add = [&](const char* kind, const std::vector<std::string>& keys) {
-      if (!keys.empty()) text += detail::concat("\n  ", keys.size(), " ", kind, ":");
-      for (std::size_t at = 0; at < std::min(shown, keys.size()); ++at) text += "\n    " + keys[at];
-      if (keys.size() > shown) text += detail::concat("\n    and ", keys.size() - shown, " more");
-    };
-    std::vector<std::string> explained;
-    explained.reserve(mismatched.size());
-    for (const auto& [key, reason] : mismatched) explained.push_back(detail::concat(key, ": ", reason));
-    add("missing", missing);
-    add("mismatched", explained);
-    add("unused", unused);
-    return text;
-  }
+  std::string summary() const;
 };
 
 /// A checkpoint does not have the keys and shapes of the model.
 class BindError : public Error {
  public:
-  BindError(const std::string& origin, BindReport report)
-      : Error(origin, ": the weights do not fit the model", report.summary()),
-        report_(std::make_shared<const BindReport>(std::move(report))) {}
+  BindError(const std::string& origin, BindReport report);
 
   const BindReport& report() const { return *report_; }
 
@@ -59,3 +42,7 @@ class BindError : public Error {
 };
 
 }  // namespace lamina
+
+#ifndef LAMINA_COMPILED
+#include <lamina/checkpoint/bind_report.ipp>
+#endif

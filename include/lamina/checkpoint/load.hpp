@@ -2,7 +2,10 @@
 
 #include <concepts>
 #include <filesystem>
+#include <optional>
+#include <type_traits>
 #include <utility>
+#include <vector>
 
 #include <lamina/checkpoint/checkpoint.hpp>
 #include <lamina/checkpoint/scope.hpp>
@@ -20,48 +23,21 @@ struct AnyScope {
   }
 };
 
-inline WeightSource with_adapter(WeightSource source, const LoadOptions& options) {
-  if (options.adapter.empty()) return source;
-  WeightSource adapter = open_adapter(options.adapter, options.prefix);
-  for (const auto& [key, tensor] : source.tensors) {
-    if (key.ends_with(".lora_A.default.weight")) {
-      throw InputError(source.origin, " has LoRA pairs of its own, so another adapter must be attached to a state");
-    }
-  }
-  source.tensors.merge(adapter.tensors);
-  // What is left over has a key of the base's. PEFT may save the embeddings with an adapter, changed or not.
-  for (const auto& [key, tensor] : adapter.tensors) {
-    const StoredTensor& own = source.tensors.at(key);
-    if (tensor.shape() != own.shape() || tensor.floats() != own.floats()) {
-      throw FileError(adapter.origin, ": ", key,
-                      " replaces a weight of the base model, which lamina does not implement");
-    }
-  }
-  source.origin += concat(" with ", options.adapter);
-  source.lora = adapter.lora;
-  return source;
-}
+/// Runs a model's constructor once over a binder.
+using Construct = FunctionRef<void(Binder& binder)>;
 
-template <class Model, class Config>
-BindReport first_pass(const WeightSource& source, const Config& config, const LoadOptions& options) {
-  Binder binder(source, options);
-  const Model empty(AnyScope{binder}, config);
-  BindReport report = binder.report();
-  if (report.missing.empty() && report.mismatched.empty()) binder.check_weight_rules();
-  return report;
-}
+/// The first pass alone, over the source and the options' adapter.
+BindReport match_pass(const WeightSource& source, const LoadOptions& options, Construct construct);
+
+/// The first pass and, if the keys fit, the second. `exported` may be null.
+void both_passes(const WeightSource& source, const LoadOptions& options, TensorMap* exported, Construct construct);
 
 template <class Model, class Config>
 Model build(const WeightSource& source, const Config& config, const LoadOptions& options,
             TensorMap* exported = nullptr) {
-  const WeightSource whole = with_adapter(source, options);
-  BindReport plan = first_pass<Model>(whole, config, options);
-  if (options.allow_unused) plan.unused.clear();
-  if (!plan.ok()) throw BindError(whole.origin, std::move(plan));
-  Binder binder(whole, options, plan, exported);
-  Model model(AnyScope{binder}, config);
-  binder.finish_progress();
-  return model;
+  std::optional<std::remove_const_t<Model>> model;
+  both_passes(source, options, exported, [&](Binder& binder) { model.emplace(AnyScope{binder}, config); });
+  return std::move(*model);
 }
 
 }  // namespace detail
@@ -85,7 +61,8 @@ Config read_config(const std::filesystem::path& folder) {
 template <class Model, class Config>
   requires Loadable<Model, Config>
 BindReport match_keys(const WeightSource& source, const Config& config, const LoadOptions& options = {}) {
-  return detail::first_pass<Model>(detail::with_adapter(source, options), config, options);
+  return detail::match_pass(source, options,
+                            [&](detail::Binder& binder) { const Model empty(detail::AnyScope{binder}, config); });
 }
 
 /// The keys and shapes that a model needs from a checkpoint of the given format.
@@ -111,3 +88,7 @@ Model load(const std::filesystem::path& folder, const LoadOptions& options = {})
 }
 
 }  // namespace lamina
+
+#ifndef LAMINA_COMPILED
+#include <lamina/checkpoint/load.ipp>
+#endif

@@ -33,6 +33,19 @@ class WeightRef {
   WeightSpec spec_;
 };
 
+template <Backend B>
+class Scope;
+
+namespace detail {
+
+/// For the readers of weight formats, whose bodies serve every backend.
+template <class B>
+Binder& binder_of(const Scope<B>& at) {
+  return *at.binder_;
+}
+
+}  // namespace detail
+
 /// A cursor into a source of weights, valid while the model is being constructed. `load` runs constructors twice:
 /// first against the headers, when every weight comes back empty and no callback runs, and then for real.
 template <Backend B>
@@ -143,6 +156,8 @@ class Scope {
   void declare_lora_slot(Index in, Index out) const { binder_->lora_slots().push_back({lora_module(), in, out}); }
 
  private:
+  friend detail::Binder& detail::binder_of<B>(const Scope& at);
+
   static std::shared_ptr<const LoraConfig> pointer_to(const std::optional<LoraConfig>& config) {
     return config ? std::make_shared<const LoraConfig>(*config) : nullptr;
   }

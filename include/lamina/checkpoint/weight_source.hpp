@@ -16,6 +16,7 @@ namespace lamina {
 /// Where a model's weights come from: a table of stored tensors, or a seed from which any tensor is invented.
 /// See open_checkpoint and random_weights. Copies share the tensors' bytes.
 struct WeightSource {
+  /// What random weights are made from.
   struct Invention {
     std::uint64_t seed = 0;
     DType dtype = DType::bf16;
@@ -30,23 +31,7 @@ struct WeightSource {
   std::optional<Invention> invention;
 
   /// The same tensors under other keys. Those for which `rename` gives nothing are dropped.
-  WeightSource renamed(FunctionRef<std::optional<std::string>(const std::string& key)> rename) const {
-    WeightSource result = *this;
-    result.tensors.clear();
-    result.aliases.clear();
-    for (const auto& [key, tensor] : tensors) {
-      const std::optional<std::string> name = rename(key);
-      if (name && !result.tensors.emplace(*name, tensor).second)
-        throw InputError(origin, ": two keys would both be ", *name);
-    }
-    for (const auto& [alias, key] : aliases) {
-      const std::optional<std::string> name = rename(alias);
-      const std::optional<std::string> target = rename(key);
-      if (name && target) result.aliases.emplace(*name, *target);
-      if (name && !target) result.tensors.emplace(*name, tensors.at(key));
-    }
-    return result;
-  }
+  WeightSource renamed(FunctionRef<std::optional<std::string>(const std::string& key)> rename) const;
 };
 
 /// The checkpoint that random weights and dry runs stand in for.
@@ -58,10 +43,10 @@ struct RandomFormat {
 };
 
 /// Weights that depend only on the seed and their key, scaled so that activations keep their size.
-inline WeightSource random_weights(const RandomFormat& format = {}) {
-  if (!detail::is_weight_type(format.dtype)) throw InputError("random weights cannot be ", name_of(format.dtype));
-  return {
-      .origin = "random weights", .gptq = format.gptq, .lora = format.lora, .invention = {{format.seed, format.dtype}}};
-}
+WeightSource random_weights(const RandomFormat& format = {});
 
 }  // namespace lamina
+
+#ifndef LAMINA_COMPILED
+#include <lamina/checkpoint/weight_source.ipp>
+#endif

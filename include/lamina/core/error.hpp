@@ -4,6 +4,7 @@
 #include <charconv>
 #include <concepts>
 #include <filesystem>
+#include <initializer_list>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -12,32 +13,52 @@
 namespace lamina {
 namespace detail {
 
-inline void append(std::string& text, std::string_view part) { text += part; }
+/// A borrowed string, path or number. Its type is erased, so that the many places that throw share one routine.
+class TextPart {
+ public:
+  explicit TextPart(const char* text) : value_(text), append_(append_letters) {}
 
-template <std::same_as<std::filesystem::path> Path>
-void append(std::string& text, const Path& path) {
-  text += path.string();
-}
+  template <class T>
+    requires(!std::is_convertible_v<const T&, const char*>)
+  explicit TextPart(const T& value) : value_(&value), append_(append_value<T>) {}
 
-template <class Number>
-  requires std::is_arithmetic_v<Number>
-void append(std::string& text, Number number) {
-  if constexpr (std::same_as<Number, char>) {
-    text += number;
-  } else if constexpr (std::same_as<Number, bool>) {
-    text += number ? "true" : "false";
-  } else {
-    std::array<char, 32> digits{};
-    text.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr);
+  void append_to(std::string& text) const { append_(text, value_); }
+
+ private:
+  static void append_letters(std::string& text, const void* letters) { text += static_cast<const char*>(letters); }
+
+  template <class T>
+  static void append_value(std::string& text, const void* erased) {
+    const T& value = *static_cast<const T*>(erased);
+    if constexpr (std::same_as<T, std::filesystem::path>) {
+      text += value.native();
+    } else if constexpr (std::same_as<T, char>) {
+      text += value;
+    } else if constexpr (std::same_as<T, bool>) {
+      text += value ? "true" : "false";
+    } else if constexpr (std::is_arithmetic_v<T>) {
+      std::array<char, 32> digits{};
+      const char* end = std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr;
+      text.append(digits.data(), end - digits.data());
+    } else {
+      text += std::string_view(value);
+    }
   }
+
+  const void* value_;
+  void (*append_)(std::string& text, const void* value);
+};
+
+[[gnu::noinline]] inline std::string join_parts(std::initializer_list<TextPart> parts) {
+  std::string text;
+  for (const TextPart& part : parts) part.append_to(text);
+  return text;
 }
 
 /// Joins strings, paths and numbers, whatever the locale.
 template <class... Parts>
 std::string concat(const Parts&... parts) {
-  std::string text;
-  (append(text, parts), ...);
-  return text;
+  return join_parts({TextPart(parts)...});
 }
 
 }  // namespace detail
@@ -47,7 +68,14 @@ class Error : public std::runtime_error {
  public:
   template <class First, class... Rest>
     requires(!std::derived_from<First, std::exception>)
-  explicit Error(const First& first, const Rest&... rest) : std::runtime_error(detail::concat(first, rest...)) {}
+  explicit Error(const First& first, const Rest&... rest)
+      : Error(Parts{}, {detail::TextPart(first), detail::TextPart(rest)...}) {}
+
+ private:
+  struct Parts {};
+
+  [[gnu::cold, gnu::noinline]] Error(Parts /*tag*/, std::initializer_list<detail::TextPart> parts)
+      : std::runtime_error(detail::join_parts(parts)) {}
 };
 
 /// A file is missing, damaged, or cannot be read or written.

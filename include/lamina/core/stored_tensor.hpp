@@ -21,30 +21,19 @@
 
 namespace lamina {
 
+/// The size of each dimension, outermost first.
 using Shape = std::vector<Index>;
 
 /// As "[2, 3]".
-inline std::string describe(const Shape& shape) {
-  std::string text;
-  for (const Index size : shape) text += detail::concat(text.empty() ? "" : ", ", size);
-  return detail::concat('[', text, ']');
-}
+std::string describe(const Shape& shape);
 
+/// A tensor's dtype and shape, without its values.
 struct TensorInfo {
   DType dtype = DType::f32;
   Shape shape;
 
   /// The number of elements.
-  Index size() const {
-    if (std::find(shape.begin(), shape.end(), 0) != shape.end()) return 0;
-    Index product = 1;
-    for (const Index extent : shape) {
-      if (extent < 0 || product > (Index{1} << 56) / extent)
-        throw InputError("no tensor has the shape ", describe(shape));
-      product *= extent;
-    }
-    return product;
-  }
+  Index size() const;
 
   Index bytes() const { return size() * bits_of(dtype) / 8; }
   bool operator==(const TensorInfo&) const = default;
@@ -55,22 +44,11 @@ class StoredTensor {
  public:
   StoredTensor() : info_{DType::f32, {0}} {}
 
-  StoredTensor(TensorInfo info, std::span<const std::byte> bytes, std::shared_ptr<const Storage> storage)
-      : info_(std::move(info)), bytes_(bytes), storage_(std::move(storage)) {
-    if (info_.bytes() != std::ssize(bytes)) {
-      throw InputError(name_of(dtype()), " ", describe(shape()), " takes ", info_.bytes(), " bytes, not ",
-                       bytes.size());
-    }
-  }
+  /// A tensor over `bytes`, which `storage` keeps alive if it is not null.
+  StoredTensor(TensorInfo info, std::span<const std::byte> bytes, std::shared_ptr<const Storage> storage);
 
   /// A new tensor, whose aligned bytes `fill` writes.
-  StoredTensor(TensorInfo info, FunctionRef<void(std::span<std::byte>)> fill) : info_(std::move(info)) {
-    auto owned = std::make_shared<Owned>();
-    owned->bytes = HostTensor<std::byte>(1, info_.bytes());
-    fill(owned->bytes.span());
-    bytes_ = owned->bytes.span();
-    storage_ = std::move(owned);
-  }
+  StoredTensor(TensorInfo info, FunctionRef<void(std::span<std::byte>)> fill);
 
   /// A copy of floats or of 32- or 64-bit integers.
   template <class T>
@@ -87,50 +65,22 @@ class StoredTensor {
   std::span<const std::byte> bytes() const { return bytes_; }
 
   /// Widens the elements from `first` on into `out`.
-  void read(Index first, std::span<float> out) const {
-    if (!detail::is_weight_type(dtype()))
-      throw InputError("expected F32, F16 or BF16 values, found ", name_of(dtype()));
-    detail::visit_weight_type(
-        dtype(), [&]<class T>(T) { convert<T>(first, out, [](T value) { return detail::to_float(value); }); });
-  }
+  void read(Index first, std::span<float> out) const;
 
-  std::vector<float> floats() const {
-    std::vector<float> values(size());
-    read(0, values);
-    return values;
-  }
+  /// All the values of an F32, F16 or BF16 tensor.
+  std::vector<float> floats() const;
 
-  std::vector<std::int64_t> integers() const {
-    std::vector<std::int64_t> values(size());
-    const auto widen = [](std::int64_t value) { return value; };
-    if (dtype() == DType::i32) {
-      convert<std::int32_t>(0, std::span(values), widen);
-    } else if (dtype() == DType::i64) {
-      convert<std::int64_t>(0, std::span(values), widen);
-    } else {
-      throw InputError("expected I32 or I64 values, found ", name_of(dtype()));
-    }
-    return values;
-  }
+  /// All the values of an I32 or I64 tensor.
+  std::vector<std::int64_t> integers() const;
 
-  StoredTensor reshaped(Shape shape) const { return {{dtype(), std::move(shape)}, bytes_, storage_}; }
+  /// The same bytes in another shape.
+  StoredTensor reshaped(Shape shape) const;
 
   /// Part of the first dimension, without a copy.
-  StoredTensor slice(Index first, Index count) const {
-    if (shape().empty() || first < 0 || count <= 0 || count > shape()[0] - first) {
-      throw InputError("cannot take ", count, " slices from ", first, " out of ", describe(shape()));
-    }
-    TensorInfo part = info_;
-    part.shape[0] = count;
-    const Index step = info_.bytes() / shape()[0];
-    return {std::move(part), bytes_.subspan(first * step, count * step), storage_};
-  }
+  StoredTensor slice(Index first, Index count) const;
 
   /// This tensor if its address suits its dtype, and else a copy.
-  StoredTensor aligned() const {
-    return reinterpret_cast<std::uintptr_t>(bytes_.data()) % detail::ceil_div(bits_of(dtype()), 8) == 0 ? *this
-                                                                                                        : copy();
-  }
+  StoredTensor aligned() const;
 
   /// Lets a mapped tensor's pages leave memory, once its values have been copied elsewhere.
   void release() const {
@@ -138,34 +88,7 @@ class StoredTensor {
   }
 
  private:
-  struct Owned : Storage {
-    HostTensor<std::byte> bytes;
-  };
-
-  StoredTensor copy() const {
-    StoredTensor copied(info_,
-                        [&](std::span<std::byte> out) { HostMemory::copy(out.data(), bytes_.data(), out.size()); });
-    release();
-    return copied;
-  }
-
-  /// Goes through blocks of a fixed size, which compilers vectorise at -O2.
-  template <class From, class To, class Convert>
-  void convert(Index first, std::span<To> out, Convert one) const {
-    if (first < 0 || (first + out.size()) * sizeof(From) > bytes_.size()) {
-      throw InputError("cannot read ", out.size(), " elements from ", first, " out of ", describe(shape()));
-    }
-    const std::byte* source = bytes_.data() + first * sizeof(From);
-    std::array<From, 32> block{};
-    std::size_t done = 0;
-    for (; done + block.size() <= out.size(); done += block.size()) {
-      std::memcpy(block.data(), source + done * sizeof(From), sizeof(block));
-      To* to = out.data() + done;
-      for (std::size_t at = 0; at < block.size(); ++at) to[at] = one(block[at]);
-    }
-    HostMemory::copy(block.data(), source + done * sizeof(From), (out.size() - done) * sizeof(From));
-    for (std::size_t at = done; at < out.size(); ++at) out[at] = one(block[at - done]);
-  }
+  StoredTensor copy() const;
 
   TensorInfo info_;
   std::span<const std::byte> bytes_;
@@ -173,3 +96,7 @@ class StoredTensor {
 };
 
 }  // namespace lamina
+
+#ifndef LAMINA_COMPILED
+#include <lamina/core/stored_tensor.ipp>
+#endif

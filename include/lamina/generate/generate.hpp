@@ -12,43 +12,20 @@
 
 namespace lamina {
 
+/// How tokens are chosen, and when to stop.
 struct GenerateOptions {
   SamplingOptions sampling;
   Index max_tokens = std::numeric_limits<Index>::max();
   std::vector<TokenId> stop_ids;
 
   /// A folder's defaults: sampling from `generation_config.json`, and the stop ids of that and of `config.json`.
-  static GenerateOptions read(const std::filesystem::path& folder) {
-    const ConfigFile file = ConfigFile::read_optional(folder / "generation_config.json");
-    const auto number = [&](const char* field, double fallback) {
-      return static_cast<float>(file.get<double>(field, fallback));
-    };
-    // transformers' own defaults. They matter even to a greedy model, once a caller sets a temperature.
-    const bool samples = file.get<bool>("do_sample", false);
-    GenerateOptions options{{.temperature = samples ? number("temperature", 1.0) : 0.0F,
-                             .top_k = std::max<Index>(0, file.get<Index>("top_k", 50)),
-                             .top_p = number("top_p", 1.0),
-                             .min_p = number("min_p", 0.0),
-                             .repetition_penalty = number("repetition_penalty", 1.0)}};
-    try {
-      options.sampling.check();
-    } catch (const InputError& error) {
-      throw ConfigError(file.where(""), error.what());
-    }
-    if (file.has("max_new_tokens")) options.max_tokens = file.size("max_new_tokens", {}, options.max_tokens);
-    for (const ConfigFile& place : {file, ConfigFile::read_optional(folder / "config.json")}) {
-      for (const Index id : place.list<Index>("eos_token_id")) {
-        if (id >= 0 && id <= ConfigFile::kMaxSize && std::ranges::count(options.stop_ids, id) == 0) {
-          options.stop_ids.push_back(static_cast<TokenId>(id));
-        }
-      }
-    }
-    return options;
-  }
+  static GenerateOptions read(const std::filesystem::path& folder);
 };
 
+/// Why generate returned.
 enum class StopReason { stop_id, max_tokens, context_full, cancelled };
 
+/// What generate has produced.
 struct Generation {
   std::vector<TokenId> tokens;  ///< Without the stop id.
   StopReason reason = StopReason::max_tokens;
@@ -83,3 +60,7 @@ Generation generate(Context<B>& ctx, const Model& model, State<B>& state, std::s
 }
 
 }  // namespace lamina
+
+#ifndef LAMINA_COMPILED
+#include <lamina/generate/generate.ipp>
+#endif

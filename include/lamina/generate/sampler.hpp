@@ -19,17 +19,8 @@ struct SamplingOptions {
   float repetition_penalty = 1.0F;
   std::uint64_t seed = 0;
 
-  void check() const {
-    const auto demand = [](bool holds, const char* option, auto value, const char* range) {
-      if (!holds) throw InputError(option, " is ", value, "; expected ", range);
-    };
-    demand(temperature >= 0.0F && std::isfinite(temperature), "temperature", temperature, "0 or more");
-    demand(top_k >= 0, "top_k", top_k, "0 or more");
-    demand(top_p >= 0.0F && top_p <= 1.0F, "top_p", top_p, "0 to 1");
-    demand(min_p >= 0.0F && min_p <= 1.0F, "min_p", min_p, "0 to 1");
-    demand(repetition_penalty > 0.0F && std::isfinite(repetition_penalty), "repetition_penalty", repetition_penalty,
-           "more than 0");
-  }
+  /// Throws an InputError for an option outside its range.
+  void check() const;
 };
 
 /// Chooses one stream's tokens from its logits, in backend memory.
@@ -82,3 +73,7 @@ class Sampler {
 };
 
 }  // namespace lamina
+
+#ifndef LAMINA_COMPILED
+#include <lamina/generate/sampler.ipp>
+#endif

@@ -1,31 +1,19 @@
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <cstdlib>
 #include <vector>
 
 #include <lamina/layers/projection.hpp>
 
 namespace lamina {
 
+/// The sizes of a BucketBias.
 struct BucketBiasOptions {
   Index heads = 0;
   Index buckets = 320;
   Index max_distance = 800;  ///< All distances from here on share a bucket.
 
   /// For key index - query index. Each direction has half the buckets: half of those exact, the rest logarithmic.
-  Index bucket(Index distance) const {
-    const Index side = buckets / 2;
-    const Index exact = side / 2;
-    const Index first = distance > 0 ? side : 0;
-    if (std::abs(distance) < exact) return first + std::abs(distance);
-    // Rounded to float32 at the same points as in transformers, which decides distances on a bucket's edge.
-    const auto range = static_cast<float>(std::log(static_cast<double>(max_distance) / static_cast<double>(exact)));
-    const float share = std::log(static_cast<float>(std::abs(distance)) / static_cast<float>(exact)) / range;
-    const float far = static_cast<float>(exact) + share * static_cast<float>(side - exact);
-    return first + std::min(side - 1, static_cast<Index>(far));
-  }
+  Index bucket(Index distance) const;
 };
 
 /// A learned bias for each head and bucket of distances, as in T5 and WavLM. Keys: `weight` [buckets, heads].
@@ -55,3 +43,7 @@ class BucketBias {
 };
 
 }  // namespace lamina
+
+#ifndef LAMINA_COMPILED
+#include <lamina/layers/bucket_bias.ipp>
+#endif

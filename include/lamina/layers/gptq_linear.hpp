@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include <lamina/checkpoint/detail/gptq.hpp>
 #include <lamina/layers/linear.hpp>
 
@@ -26,7 +28,8 @@ class GPTQLinear : public Linear<B> {
     detail::check_positive(at.prefix(), {options.in, options.out});
     if (at.find("qweight")) {
       if (at.find("weight")) at.reject("weight", "the module stores qweight too");
-      return detail::bind_gptq(at, options.in, options.out);
+      auto weights = detail::bind_gptq(detail::binder_of(at), at.prefix(), options.in, options.out);
+      return weights ? at.build_grouped([&] { return std::move(*weights); }) : typename B::Matrix();
     }
     if (!at.find("qzeros") || at.find("weight")) return Linear<B>::dense(at, options);
     at.require("qweight", {}, {.integers = true});  // Names the key that is really missing.

@@ -1,9 +1,6 @@
 #pragma once
 
-#include <algorithm>
-#include <cmath>
 #include <concepts>
-#include <numbers>
 #include <vector>
 
 #include <lamina/layers/projection.hpp>
@@ -18,12 +15,20 @@ struct RopeScaling {
   double high_turns = 4.0;          ///< and one that turns more often than this not at all.
 };
 
+/// The frequencies of rotary positions, and the channels that they turn.
 struct RopeOptions {
   double theta = 10000.0;
   RopePairs pairs = RopePairs::halves;
   Index rotated = 0;  ///< The leading channels of a head that turn; 0 for all.
   RopeScaling scaling;
 };
+
+namespace detail {
+
+/// The angle a position of each pair of the `rotated` channels.
+std::vector<float> rope_frequencies(Index rotated, const RopeOptions& options);
+
+}  // namespace detail
 
 /// Gives queries and keys their positions, and stores the keys and values in the cache.
 template <class S, class B>
@@ -43,7 +48,7 @@ class Rope {
       throw ConfigError("RoPE cannot turn ", rotated, " of the ", head_dim, " channels of a head in pairs");
     }
     at.ignore("rotary_emb.inv_freq");
-    frequencies_ = at.build_constant(rotated / 2, [&] { return frequencies(rotated, options); });
+    frequencies_ = at.build_constant(rotated / 2, [&] { return detail::rope_frequencies(rotated, options); });
   }
 
   /// Turns every head of x in place.
@@ -58,20 +63,6 @@ class Rope {
 
  private:
   friend struct detail::Fusion<Rope>;
-
-  /// Rounded to float32 at the same points as in transformers, since far positions magnify the last bit.
-  static std::vector<float> frequencies(Index rotated, const RopeOptions& options) {
-    const RopeScaling& scaling = options.scaling;
-    std::vector<float> result;
-    for (Index channel = 0; channel < rotated; channel += 2) {
-      const float plain =
-          1.0F / std::pow(static_cast<float>(options.theta), static_cast<float>(channel) / static_cast<float>(rotated));
-      const double turns = scaling.original_positions * plain / (2 * std::numbers::pi);
-      const double kept = std::clamp((turns - scaling.low_turns) / (scaling.high_turns - scaling.low_turns), 0.0, 1.0);
-      result.push_back(static_cast<float>(plain * (kept + (1.0 - kept) / scaling.factor)));
-    }
-    return result;
-  }
 
   op::Rope op_;
   Parameter<B> frequencies_;
@@ -100,3 +91,7 @@ struct NoPositions {
 };
 
 }  // namespace lamina
+
+#ifndef LAMINA_COMPILED
+#include <lamina/layers/rope.ipp>
+#endif

@@ -10,6 +10,7 @@
 
 namespace lamina {
 
+/// What one layer, or the same layer of every block, has taken.
 struct LayerTime {
   double seconds = 0.0;  ///< Without the layers inside it.
   Index calls = 0;
@@ -17,6 +18,13 @@ struct LayerTime {
 
 /// Times by key prefix, with the first number in each replaced by `*`, so that the blocks of a stack add up.
 using Profile = std::map<std::string, LayerTime>;
+
+namespace detail {
+
+/// A layer's name as a Profile has it.
+std::string profile_key(std::string_view layer);
+
+}  // namespace detail
 
 /// Times a context's layers while it lives. It waits for the backend around each, and fused projections run apart,
 /// so the total is a little above an unobserved run's. A null profile times nothing.
@@ -28,17 +36,6 @@ class Profiler : Observer<B> {
  private:
   using Clock = std::chrono::steady_clock;
 
-  static std::string pattern_of(std::string_view layer) {
-    std::string pattern = detail::concat('.', layer, '.');
-    for (std::size_t at = 0; at + 1 < pattern.size(); at = pattern.find('.', at + 1)) {
-      const std::size_t end = pattern.find_first_not_of("0123456789", at + 1);
-      if (end == at + 1 || pattern[end] != '.') continue;
-      pattern.replace(at + 1, end - at - 1, 1, '*');
-      break;
-    }
-    return pattern.substr(1, pattern.size() - 2);
-  }
-
   /// The time since the last event belongs to the innermost open layer.
   void charge(Context<B>& ctx) {
     ctx.synchronize();
@@ -47,7 +44,7 @@ class Profiler : Observer<B> {
 
   void enter(Context<B>& ctx, std::string_view layer) override {
     charge(ctx);
-    open_.push_back(&(*profile_)[pattern_of(layer)]);
+    open_.push_back(&(*profile_)[detail::profile_key(layer)]);
     ++open_.back()->calls;
     since_ = Clock::now();
   }
@@ -64,3 +61,7 @@ class Profiler : Observer<B> {
 };
 
 }  // namespace lamina
+
+#ifndef LAMINA_COMPILED
+#include <lamina/observe/profile.ipp>
+#endif

@@ -17,28 +17,11 @@ class Trace {
  public:
   static constexpr std::string_view kFormatVersion = "1";
 
-  void append(std::string_view layer, HostView<const float> output) {
-    auto found = layers_.find(layer);
-    if (found == layers_.end()) {
-      found = layers_.emplace(layer, Rows{output.cols()}).first;
-      order_.emplace_back(layer);
-    }
-    Rows& rows = found->second;
-    detail::check_shape(found->first.c_str(), output, output.rows(), rows.cols);
-    for (Index row = 0; row < output.rows(); ++row)
-      rows.values.insert(rows.values.end(), output.row(row).begin(), output.row(row).end());
-  }
+  /// Adds rows to a layer's output.
+  void append(std::string_view layer, HostView<const float> output);
 
   /// F32 [rows, channels] tensors. The metadata gives the order in which the layers first finished.
-  TensorFile file() const {
-    TensorFile result{.metadata = {{"lamina_format", "trace"},
-                                   {"lamina_format_version", std::string(kFormatVersion)},
-                                   {"order", detail::Json(order_).dump()}}};
-    for (const auto& [layer, rows] : layers_) {
-      result.tensors.emplace(layer, StoredTensor({std::ssize(rows.values) / rows.cols, rows.cols}, rows.values));
-    }
-    return result;
-  }
+  TensorFile file() const;
 
  private:
   struct Rows {
@@ -67,3 +50,7 @@ class Tracer : Observer<B> {
 };
 
 }  // namespace lamina
+
+#ifndef LAMINA_COMPILED
+#include <lamina/observe/trace.ipp>
+#endif

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <algorithm>
 #include <any>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <set>
@@ -10,8 +10,6 @@
 #include <utility>
 #include <vector>
 
-#include <fnmatch.h>
-
 #include <lamina/checkpoint/bind_report.hpp>
 #include <lamina/checkpoint/invent.hpp>
 #include <lamina/checkpoint/load_options.hpp>
@@ -19,9 +17,8 @@
 
 namespace lamina::detail {
 
-inline std::string join_key(std::string_view prefix, std::string_view name) {
-  return concat(prefix, prefix.empty() || name.empty() ? "" : ".", name);
-}
+/// As "prefix.name"; either may be empty.
+std::string join_key(std::string_view prefix, std::string_view name);
 
 /// A LoRALinear that an adapter can be bound to.
 struct LoraSlot {
@@ -34,146 +31,53 @@ struct LoraSlot {
 class Binder {
  public:
   /// The first pass, which only records.
-  Binder(const WeightSource& source, const LoadOptions& options)
-      : source_(source), options_(options), aliases_(source.aliases) {}
+  Binder(const WeightSource& source, const LoadOptions& options);
 
   /// The second pass, which reads what the first has bound, and keeps all of it in `exported` if there is one.
-  Binder(const WeightSource& source, const LoadOptions& options, const BindReport& plan, TensorMap* exported)
-      : Binder(source, options) {
-    exported_ = exported;
-    threads_.emplace(options.threads);
-    for (const auto& binding : plan.bound) total_bytes_ += binding.info.bytes();
-  }
+  Binder(const WeightSource& source, const LoadOptions& options, const BindReport& plan, TensorMap* exported);
+  Binder(const Binder&) = delete;
+  Binder& operator=(const Binder&) = delete;
+  ~Binder();
 
   const WeightSource& source() const { return source_; }
   const LoadOptions& options() const { return options_; }
   bool reading() const { return threads_.has_value(); }
   ThreadPool& threads() { return *threads_; }
 
-  std::string resolve(const std::string& key) const {
-    const auto alias = aliases_.find(key);
-    return alias == aliases_.end() ? key : alias->second;
-  }
+  /// The stored key that an alias stands for; any other key as it is.
+  std::string resolve(const std::string& key) const;
 
-  std::optional<TensorInfo> find(const std::string& key) const {
-    const auto found = source_.tensors.find(resolve(key));
-    if (found != source_.tensors.end()) return found->second.info();
-    if (!source_.invention || ::fnmatch("*.[0-9]*.*", key.c_str(), 0) != 0) return std::nullopt;
-    if (source_.gptq && key.ends_with(".qweight")) return TensorInfo{DType::i32, {}};
-    if (source_.lora && key.ends_with(".lora_A.default.weight")) return TensorInfo{source_.invention->dtype, {}};
-    return std::nullopt;
-  }
+  std::optional<TensorInfo> find(const std::string& key) const;
 
-  void tie(const std::string& key, const std::string& twin) {
-    if (!find(key)) {
-      aliases_.emplace(key, resolve(twin));
-    } else if (!find(twin)) {
-      aliases_.emplace(twin, resolve(key));
-    }
-  }
+  void tie(const std::string& key, const std::string& twin);
 
   /// Records the request, and gives the tensor's dtype with the shape asked for.
-  TensorInfo require(const std::string& name, const Shape& shape, const WeightSpec& spec) {
-    const std::string key = resolve(name);
-    const bool first_use = used_.insert(key).second;
-    const auto stored = source_.tensors.find(key);
-    TensorInfo info{spec.integers ? DType::i32 : source_.invention ? source_.invention->dtype : DType::f32, shape};
-    if (stored != source_.tensors.end()) {
-      const TensorInfo& found = stored->second.info();
-      info.dtype = found.dtype;
-      const bool integers = found.dtype == DType::i32 || found.dtype == DType::i64;
-      if (found.shape != shape || !(spec.integers ? integers : is_weight_type(found.dtype))) {
-        reject(key, concat("found ", name_of(found.dtype), " ", describe(found.shape), ", expected ",
-                           spec.integers ? "I32 " : "F32, F16 or BF16 ", describe(shape)));
-        return info;
-      }
-    } else if (!source_.invention) {
-      if (first_use) report_.missing.push_back(key);
-      return info;
-    }
-    if (first_use) report_.bound.push_back({key, info});
-    return info;
-  }
+  TensorInfo require(const std::string& name, const Shape& shape, const WeightSpec& spec);
 
-  StoredTensor read(const std::string& name, const TensorInfo& info, const WeightSpec& spec) {
-    if (!reading()) throw InputError(name, ": values can be read only inside the callbacks of a scope");
-    const std::string key = resolve(name);
-    if (read_.insert(key).second) {
-      if (options_.progress) options_.progress({key, done_bytes_, total_bytes_});
-      done_bytes_ += info.bytes();
-    }
-    const auto stored = source_.tensors.find(key);
-    StoredTensor tensor =
-        stored != source_.tensors.end() ? stored->second : invent(source_.invention->seed, key, info, spec, threads());
-    if (exported_ != nullptr) exported_->emplace(renamed_.contains(key) ? renamed_.at(key) : key, tensor);
-    return tensor;
-  }
+  StoredTensor read(const std::string& name, const TensorInfo& info, const WeightSpec& spec);
 
   /// In an export, a module's merged weight stands for its base and its pair, and the module is unwrapped.
-  void note_merged(const std::string& key, const StoredTensor& merged) {
-    if (exported_ == nullptr) return;
-    std::string module = key.substr(0, key.rfind('.') + 1);
-    if (module.ends_with(".base_layer.")) module.resize(module.size() - std::string_view("base_layer.").size());
-    for (const char* part : {"base_layer.weight", "lora_A.default.weight", "lora_B.default.weight"})
-      exported_->erase(module + part);
-    (*exported_)[module + "weight"] = merged;
-    if (const auto bias = source_.tensors.find(module + "base_layer.bias"); bias != source_.tensors.end()) {
-      renamed_.emplace(bias->first, module + "bias");
-    }
-  }
+  void note_merged(const std::string& key, const StoredTensor& merged);
 
-  void finish_progress() const {
-    if (options_.progress) options_.progress({"", total_bytes_, total_bytes_});
-  }
+  void finish_progress() const;
 
-  void ignore(const std::string& key) { harmless_.insert(key); }
-  void reject(const std::string& key, const std::string& reason) {
-    report_.mismatched.emplace(key, reason);
-    used_.insert(key);
-  }
+  void ignore(const std::string& key);
+  void reject(const std::string& key, const std::string& reason);
 
-  WeightFormat format_of(const std::string& key, bool sensitive) {
-    matrix_keys_.push_back(key);
-    for (const WeightRule& rule : options_.weight_rules) {
-      if (matches(rule, key)) return rule.format;
-    }
-    return sensitive ? WeightFormat::stored : options_.weights;
-  }
+  WeightFormat format_of(const std::string& key, bool sensitive);
 
   /// A slip in a pattern would otherwise pass for a format that changes nothing.
-  void check_weight_rules() const {
-    for (const WeightRule& rule : options_.weight_rules) {
-      if (std::ranges::any_of(matrix_keys_, [&](const std::string& key) { return matches(rule, key); })) continue;
-      throw InputError("the pattern \"", rule.pattern, "\" matches no matrix that can be quantised",
-                       matrix_keys_.empty() ? "" : ", such as " + matrix_keys_.back());
-    }
-  }
+  void check_weight_rules() const;
 
   /// Where a backend's matrix is kept for the next layer that asks for it.
-  std::any& shared_matrix(const std::string& key, WeightFormat format) { return matrices_[{resolve(key), format}]; }
+  std::any& shared_matrix(const std::string& key, WeightFormat format);
 
   std::vector<LoraSlot>& lora_slots() { return lora_slots_; }
 
-  BindReport report() const {
-    BindReport report = report_;
-    const std::string under = options_.prefix.empty() ? "" : options_.prefix + ".";
-    for (const auto& [key, tensor] : source_.tensors) {
-      if (key.starts_with(under) && !used_.contains(key) && !is_harmless(key)) report.unused.push_back(key);
-    }
-    return report;
-  }
+  BindReport report() const;
 
  private:
-  static bool matches(const WeightRule& rule, const std::string& key) {
-    return ::fnmatch(rule.pattern.c_str(), key.c_str(), 0) == 0;
-  }
-
-  bool is_harmless(const std::string& key) const {
-    for (std::size_t dot = key.find('.'); dot != std::string::npos; dot = key.find('.', dot + 1)) {
-      if (harmless_.contains(key.substr(0, dot))) return true;
-    }
-    return harmless_.contains(key);
-  }
+  bool is_harmless(const std::string& key) const;
 
   const WeightSource& source_;
   const LoadOptions& options_;
@@ -193,3 +97,7 @@ class Binder {
 };
 
 }  // namespace lamina::detail
+
+#ifndef LAMINA_COMPILED
+#include <lamina/checkpoint/detail/binder.ipp>
+#endif

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <utility>
+
+#include <lamina/checkpoint/load.hpp>
+#include <lamina/core/detail/linkage.hpp>
+
+namespace lamina::detail {
+
+inline WeightSource with_adapter(WeightSource source, const LoadOptions& options) {
+  if (options.adapter.empty()) return source;
+  WeightSource adapter = open_adapter(options.adapter, options.prefix);
+  for (const auto& [key, tensor] : source.tensors) {
+    if (key.ends_with(".lora_A.default.weight")) {
+      throw InputError(source.origin, " has LoRA pairs of its own, so another adapter must be attached to a state");
+    }
+  }
+  source.tensors.merge(adapter.tensors);
+  // What is left over has a key of the base's. PEFT may save the embeddings with an adapter, changed or not.
+  for (const auto& [key, tensor] : adapter.tensors) {
+    const StoredTensor& own = source.tensors.at(key);
+    if (tensor.shape() != own.shape() || tensor.floats() != own.floats()) {
+      throw FileError(adapter.origin, ": ", key,
+                      " replaces a weight of the base model, which lamina does not implement");
+    }
+  }
+  source.origin += concat(" with ", options.adapter);
+  source.lora = adapter.lora;
+  return source;
+}
+
+inline BindReport first_pass(const WeightSource& source, const LoadOptions& options, Construct construct) {
+  Binder binder(source, options);
+  construct(binder);
+  BindReport report = binder.report();
+  if (report.missing.empty() && report.mismatched.empty()) binder.check_weight_rules();
+  return report;
+}
+
+LAMINA_BODY BindReport match_pass(const WeightSource& source, const LoadOptions& options, Construct construct) {
+  return first_pass(with_adapter(source, options), options, construct);
+}
+
+LAMINA_BODY void both_passes(const WeightSource& source, const LoadOptions& options, TensorMap* exported,
+                             Construct construct) {
+  const WeightSource whole = with_adapter(source, options);
+  BindReport plan = first_pass(whole, options, construct);
+  if (options.allow_unused) plan.unused.clear();
+  if (!plan.ok()) throw BindError(whole.origin, std::move(plan));
+  Binder binder(whole, options, plan, exported);
+  construct(binder);
+  binder.finish_progress();
+}
+
+}  // namespace lamina::detail
