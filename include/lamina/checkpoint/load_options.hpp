@@ -16,11 +16,13 @@ enum class WeightFormat {
   int4,    ///< 4.5 bits a weight.
 };
 
+/// A format for the matrices whose keys match a pattern.
 struct WeightRule {
   std::string pattern;  ///< A shell pattern for the whole key, such as "*.mlp.*".
   WeightFormat format = WeightFormat::stored;
 };
 
+/// How `load` finds, converts and checks weights.
 struct LoadOptions {
   WeightFormat weights = WeightFormat::stored;  ///< For all but the layers that the model calls sensitive.
   std::vector<WeightRule> weight_rules;         ///< The first that matches overrides `weights` and the model.

@@ -11,11 +11,13 @@
 
 namespace lamina {
 
+/// What a context trades between speed and accuracy. Sums are float32 or integer in both.
 enum class Precision {
   fast,   ///< 8-bit activations against integer weights, and 16-bit KV caches.
   exact,  ///< float32 activations and caches.
 };
 
+/// What a Context, and its backend, are made from.
 struct ContextOptions {
   Precision precision = Precision::fast;
   int threads = 0;  ///< 0 means available_threads().

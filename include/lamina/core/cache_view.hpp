@@ -54,8 +54,10 @@ struct BasicCacheView {
   Index most_slots = 0;      ///< Of any one stream.
 };
 
+/// A step's segments in the memory of backend B.
 template <class B>
 using SegmentTable = BasicSegmentTable<typename B::Memory>;
+/// One layer's caches in the memory of backend B.
 template <class B>
 using CacheView = BasicCacheView<typename B::Memory>;
 

@@ -53,7 +53,9 @@ inline constexpr std::array<DTypeFacts, 22> kDTypes{{
 
 }  // namespace detail
 
+/// As safetensors spells it: "BF16".
 constexpr std::string_view name_of(DType dtype) { return detail::kDTypes[static_cast<std::size_t>(dtype)].name; }
+/// The size of one element.
 constexpr int bits_of(DType dtype) { return detail::kDTypes[static_cast<std::size_t>(dtype)].bits; }
 
 namespace detail {

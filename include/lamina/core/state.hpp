@@ -12,6 +12,7 @@
 
 namespace lamina {
 
+/// The limits of one stream.
 struct StateOptions {
   /// A capacity for models whose layers all have a window, and so need no more memory for more positions.
   static constexpr Index kEndless = Index{1} << 62;

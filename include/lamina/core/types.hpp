@@ -8,6 +8,7 @@ namespace lamina {
 /// Sizes, positions and offsets.
 using Index = std::int64_t;
 
+/// An entry of a vocabulary or a codebook.
 using TokenId = std::int32_t;
 
 namespace detail {

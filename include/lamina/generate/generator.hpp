@@ -31,41 +31,16 @@ class Generator {
   void remember(std::span<const TokenId> ids) { sampler_.remember(ctx_, ids); }
 
   /// Feeds a prompt and chooses the token that follows it.
-  TokenId start(std::span<const TokenId> prompt) {
-    const Tensor<B> logits =
-        run_in_steps(ctx_, model_, upload_ids(ctx_, prompt, model_.vocab_size()).view(), state_, Outputs::last);
-    remember(prompt);
-    return start(logits.view());
-  }
+  TokenId start(std::span<const TokenId> prompt);
 
   /// Chooses from the last logits of a prompt that the caller has fed, as embeddings for instance.
-  TokenId start(MutableView<B> logits) {
-    if (token_.empty()) token_ = ctx_.template tensor<TokenId>(1, 1);
-    sampler_.prepare(ctx_);
-    sampler_.choose(ctx_, token_, logits);
-    const TokenId id = chosen();
-    float logit = 0.0F;
-    ctx_.read(logits.slice_cols(id, 1), std::span(&logit, 1));
-    if (std::isnan(logit)) throw InputError("the logits are NaN: the weights or the input hold a NaN or an infinity");
-    return id;
-  }
+  TokenId start(MutableView<B> logits);
 
+  /// Whether the state can take the token last chosen.
   bool has_room() const { return state_.position() < state_.capacity(); }
 
   /// Feeds the token last chosen and chooses another.
-  TokenId next() {
-    if (token_.empty()) throw InputError("a generator must start with a prompt");
-    recorder_.begin();
-    const auto table = recorder_.add_table(state_, 1);
-    const auto uniform = recorder_.add(std::array{sampler_.draw()});
-    recorder_.run(ctx_, detail::Record::at_once, [&] {
-      const Batch<B> batch = recorder_.batch(ctx_, table);
-      sampler_.choose_with(ctx_, token_, model_(ctx_, View<B, TokenId>(token_), batch, Outputs::last),
-                           recorder_[uniform]);
-    });
-    recorder_.advance(table);
-    return chosen();
-  }
+  TokenId next();
 
  private:
   TokenId chosen() {
@@ -81,5 +56,42 @@ class Generator {
   Tensor<B, TokenId> token_;
   detail::StepRecorder<B> recorder_;
 };
+
+// The entry points stand outside the class, as compilers instantiate inline members even of an extern template.
+
+template <Backend B, LanguageModel<B> Model>
+TokenId Generator<B, Model>::start(std::span<const TokenId> prompt) {
+  const Tensor<B> logits =
+      run_in_steps(ctx_, model_, upload_ids(ctx_, prompt, model_.vocab_size()).view(), state_, Outputs::last);
+  remember(prompt);
+  return start(logits.view());
+}
+
+template <Backend B, LanguageModel<B> Model>
+TokenId Generator<B, Model>::start(MutableView<B> logits) {
+  if (token_.empty()) token_ = ctx_.template tensor<TokenId>(1, 1);
+  sampler_.prepare(ctx_);
+  sampler_.choose(ctx_, token_, logits);
+  const TokenId id = chosen();
+  float logit = 0.0F;
+  ctx_.read(logits.slice_cols(id, 1), std::span(&logit, 1));
+  if (std::isnan(logit)) throw InputError("the logits are NaN: the weights or the input hold a NaN or an infinity");
+  return id;
+}
+
+template <Backend B, LanguageModel<B> Model>
+TokenId Generator<B, Model>::next() {
+  if (token_.empty()) throw InputError("a generator must start with a prompt");
+  recorder_.begin();
+  const auto table = recorder_.add_table(state_, 1);
+  const auto uniform = recorder_.add(std::array{sampler_.draw()});
+  recorder_.run(ctx_, detail::Record::at_once, [&] {
+    const Batch<B> batch = recorder_.batch(ctx_, table);
+    sampler_.choose_with(ctx_, token_, model_(ctx_, View<B, TokenId>(token_), batch, Outputs::last),
+                         recorder_[uniform]);
+  });
+  recorder_.advance(table);
+  return chosen();
+}
 
 }  // namespace lamina

@@ -13,6 +13,7 @@
 
 namespace lamina {
 
+/// The names of an attention's parts under its prefix.
 struct AttentionKeys {
   std::string query = "q_proj";
   std::string key = "k_proj";  ///< Empty if `query` holds all the queries, then the keys, then the values.
@@ -22,6 +23,7 @@ struct AttentionKeys {
   std::string key_norm = "k_norm";
 };
 
+/// The sizes, positions and keys of an Attention.
 struct AttentionOptions {
   Index width = 0;
   Index heads = 0;

@@ -7,6 +7,7 @@
 
 namespace lamina {
 
+/// The sizes and padding of a Conv1d.
 struct Conv1dOptions {
   Index in = 0;
   Index out = 0;

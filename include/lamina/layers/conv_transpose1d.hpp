@@ -8,6 +8,7 @@
 
 namespace lamina {
 
+/// The sizes and padding of a ConvTranspose1d.
 struct ConvTranspose1dOptions {
   Index in = 0;
   Index out = 0;

@@ -16,6 +16,7 @@ enum class ConvPadding {
   symmetric,  ///< span / 2 rows before and (span - 1) / 2 after, so that stride 1 keeps the length.
 };
 
+/// What a convolution's padding holds.
 enum class ConvFill {
   zeros,
   replicate,  ///< The nearest row of the input.

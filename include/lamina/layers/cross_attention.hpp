@@ -10,6 +10,7 @@
 
 namespace lamina {
 
+/// The names of a cross-attention's parts under its prefix.
 struct CrossAttentionKeys {
   std::string query = "q_proj";
   std::string key = "k_proj";
@@ -17,6 +18,7 @@ struct CrossAttentionKeys {
   std::string output = "o_proj";
 };
 
+/// The sizes and keys of a CrossAttention.
 struct CrossAttentionOptions {
   Index width = 0;
   Index heads = 0;

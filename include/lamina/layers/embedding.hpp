@@ -7,6 +7,7 @@
 
 namespace lamina {
 
+/// The shape of an Embedding's table.
 struct EmbeddingOptions {
   Index entries = 0;
   Index width = 0;

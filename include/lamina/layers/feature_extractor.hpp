@@ -9,11 +9,13 @@
 
 namespace lamina {
 
+/// How a FeatureExtractor normalises the outputs of its convolutions.
 enum class FeatureNorm {
   layer,  ///< After every convolution, over the channels of a row.
   group,  ///< After the first only, over the whole clip for each channel.
 };
 
+/// The convolutions and the norm of a FeatureExtractor.
 struct FeatureExtractorOptions {
   struct Stage {
     Index channels = 0;

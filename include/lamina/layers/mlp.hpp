@@ -7,12 +7,14 @@
 
 namespace lamina {
 
+/// The names of a feed-forward's projections under its prefix.
 struct MlpKeys {
   std::string gate = "gate_proj";  ///< Empty if `up` holds the gate too, as its first half.
   std::string up = "up_proj";
   std::string down = "down_proj";
 };
 
+/// The sizes, activation and keys of an Mlp or a GatedMlp.
 struct MlpOptions {
   Index width = 0;
   Index inner = 0;

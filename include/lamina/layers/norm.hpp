@@ -4,11 +4,13 @@
 
 namespace lamina {
 
+/// The channels that a norm spans, and what it adds to their variance.
 struct NormOptions {
   Index width = 0;
   float eps = 1e-5F;
 };
 
+/// A layer that keeps the shape of its input, and is built from NormOptions.
 template <class N, class B>
 concept Normalization = Layer<N, B, NormOptions>;
 

@@ -6,6 +6,7 @@
 
 namespace lamina {
 
+/// The sizes of a PositionalConv.
 struct PositionalConvOptions {
   Index width = 0;
   Index kernel = 128;

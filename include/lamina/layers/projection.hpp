@@ -10,6 +10,7 @@
 
 namespace lamina {
 
+/// The sizes of any projection.
 struct LinearOptions {
   Index in = 0;
   Index out = 0;

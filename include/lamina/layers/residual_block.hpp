@@ -12,6 +12,7 @@
 
 namespace lamina {
 
+/// The names of a block's parts under its prefix.
 struct BlockKeys {
   std::string attention_norm = "input_layernorm";
   std::string attention = "self_attn";
@@ -21,6 +22,7 @@ struct BlockKeys {
   std::string mlp_scale;
 };
 
+/// The options of a ResidualBlock and of its parts.
 struct BlockOptions {
   AttentionOptions attention;
   MlpOptions mlp;

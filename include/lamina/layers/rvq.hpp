@@ -9,6 +9,7 @@
 
 namespace lamina {
 
+/// The sizes of a residual vector quantiser.
 struct RvqOptions {
   Index width = 0;  ///< Of the vectors to quantise.
   Index codebooks = 0;
@@ -124,6 +125,7 @@ class Rvq {
   std::vector<detail::Codebook<B>> codebooks_;
 };
 
+/// The sizes of a quantiser with semantic and acoustic codebooks.
 struct SplitRvqOptions {
   RvqOptions all;
   Index semantic = 1;  ///< The leading codebooks that form the first quantiser.

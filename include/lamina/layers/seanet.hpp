@@ -20,6 +20,7 @@ void apply_elu(Context<B>& ctx, MutableView<B> y, View<B> x) {
 
 }  // namespace detail
 
+/// The sizes of one residual block of a SEANet.
 struct SeanetBlockOptions {
   Index width = 0;
   Index inner = 0;
@@ -79,6 +80,7 @@ class SeanetBlock {
   Conv1d<B> pointwise_;
 };
 
+/// The sizes that a SEANet encoder and its decoder share.
 struct SeanetOptions {
   bool decoder = false;       ///< From the latent to the signal; an encoder goes the other way.
   Index channels = 1;         ///< Of the signal.

@@ -10,39 +10,28 @@ namespace lamina {
 template <Backend B, Projection<B> Head = Linear<B>, StackBlock<B> Block = DecoderBlock<B, Head>>
 class CausalLm {
  public:
-  CausalLm(Scope<B> at, const DecoderConfig& config)
-      : config_(config),
-        decoder_(with_ties(at, config), config),
-        head_(at / config.keys.head, {config.width, config.vocab_size}) {}
+  CausalLm(Scope<B> at, const DecoderConfig& config);
 
   const DecoderConfig& config() const { return config_; }
   Index vocab_size() const { return config_.vocab_size; }
   const Decoder<B, Block>& decoder() const { return decoder_; }
-  State<B> make_state(const Context<B>& ctx, const StateOptions& options = {}) const {
-    return decoder_.make_state(ctx, options);
-  }
 
+  /// A new stream, with an empty cache.
+  State<B> make_state(const Context<B>& ctx, const StateOptions& options = {}) const;
+
+  /// The embeddings of ids, [rows, width].
   Tensor<B> embed(Context<B>& ctx, std::span<const TokenId> ids) const { return decoder_.embedding()(ctx, ids); }
 
   /// Continues one stream with any number of ids.
   Tensor<B> operator()(Context<B>& ctx, std::span<const TokenId> ids, State<B>& state,
-                       Outputs outputs = Outputs::last) const {
-    return run_in_steps(ctx, *this, upload_ids(ctx, ids, vocab_size()).view(), state, outputs);
-  }
+                       Outputs outputs = Outputs::last) const;
 
   /// Continues one stream with any number of embeddings, [rows, width].
-  Tensor<B> operator()(Context<B>& ctx, View<B> rows, State<B>& state, Outputs outputs = Outputs::last) const {
-    return run_in_steps(ctx, *this, rows, state, outputs);
-  }
+  Tensor<B> operator()(Context<B>& ctx, View<B> rows, State<B>& state, Outputs outputs = Outputs::last) const;
 
   /// One step of several streams, whose ids come one stream after the other.
   Tensor<B> operator()(Context<B>& ctx, std::span<const TokenId> ids, std::span<const Segment<State<B>>> segments,
-                       Outputs outputs = Outputs::last) const {
-    Batch<B> batch(ctx, segments);
-    Tensor<B> logits = (*this)(ctx, View<B, TokenId>(upload_ids(ctx, ids, vocab_size())), batch, outputs);
-    batch.advance();
-    return logits;
-  }
+                       Outputs outputs = Outputs::last) const;
 
   /// One step on inputs in backend memory. The caller advances the batch.
   template <class T>
@@ -63,4 +52,41 @@ class CausalLm {
   Head head_;
 };
 
+// The entry points stand outside the class, as compilers instantiate inline members even of an extern template.
+
+template <Backend B, Projection<B> Head, StackBlock<B> Block>
+CausalLm<B, Head, Block>::CausalLm(Scope<B> at, const DecoderConfig& config)
+    : config_(config),
+      decoder_(with_ties(at, config), config),
+      head_(at / config.keys.head, {config.width, config.vocab_size}) {}
+
+template <Backend B, Projection<B> Head, StackBlock<B> Block>
+State<B> CausalLm<B, Head, Block>::make_state(const Context<B>& ctx, const StateOptions& options) const {
+  return decoder_.make_state(ctx, options);
+}
+
+template <Backend B, Projection<B> Head, StackBlock<B> Block>
+Tensor<B> CausalLm<B, Head, Block>::operator()(Context<B>& ctx, std::span<const TokenId> ids, State<B>& state,
+                                               Outputs outputs) const {
+  return run_in_steps(ctx, *this, upload_ids(ctx, ids, vocab_size()).view(), state, outputs);
+}
+
+template <Backend B, Projection<B> Head, StackBlock<B> Block>
+Tensor<B> CausalLm<B, Head, Block>::operator()(Context<B>& ctx, View<B> rows, State<B>& state, Outputs outputs) const {
+  return run_in_steps(ctx, *this, rows, state, outputs);
+}
+
+template <Backend B, Projection<B> Head, StackBlock<B> Block>
+Tensor<B> CausalLm<B, Head, Block>::operator()(Context<B>& ctx, std::span<const TokenId> ids,
+                                               std::span<const Segment<State<B>>> segments, Outputs outputs) const {
+  Batch<B> batch(ctx, segments);
+  Tensor<B> logits = (*this)(ctx, View<B, TokenId>(upload_ids(ctx, ids, vocab_size())), batch, outputs);
+  batch.advance();
+  return logits;
+}
+
 }  // namespace lamina
+
+#ifdef LAMINA_COMPILED
+#include <lamina/models/detail/causal_lm_instances.hpp>
+#endif

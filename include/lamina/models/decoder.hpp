@@ -10,6 +10,7 @@
 
 namespace lamina {
 
+/// The key prefixes of a text model's parts, and the stored keys that it ignores.
 struct DecoderKeys {
   std::string embedding = "model.embed_tokens";
   std::string layers = "model.layers";
@@ -33,12 +34,7 @@ struct DecoderConfig {
 template <Backend B, StackBlock<B> Block = DecoderBlock<B>>
 class Decoder {
  public:
-  Decoder(Scope<B> at, const DecoderConfig& config)
-      : embedding_(at / config.keys.embedding, {config.vocab_size, config.width}),
-        layers_(at / config.keys.layers, config.blocks),
-        norm_(at / config.keys.norm, {config.width, config.norm_eps}) {
-    for (const std::string& key : config.keys.harmless) at.ignore(key);
-  }
+  Decoder(Scope<B> at, const DecoderConfig& config);
 
   const Embedding<B>& embedding() const { return embedding_; }
   State<B> make_state(const Context<B>& ctx, const StateOptions& options = {}) const {
@@ -55,15 +51,28 @@ class Decoder {
   }
 
  private:
-  Tensor<B> transform(Context<B>& ctx, Tensor<B> x, const Batch<B>& batch, Outputs outputs) const {
-    detail::check_shape("a decoder's input", x, batch.rows(), embedding_.table().cols());
-    layers_(ctx, x, batch);
-    return norm_(ctx, select_rows(ctx, std::move(x), batch, outputs));
-  }
+  Tensor<B> transform(Context<B>& ctx, Tensor<B> x, const Batch<B>& batch, Outputs outputs) const;
 
   Embedding<B> embedding_;
   Stack<B, Block> layers_;
   RMSNorm<B> norm_;
 };
+
+// The entry points stand outside the class, as compilers instantiate inline members even of an extern template.
+
+template <Backend B, StackBlock<B> Block>
+Decoder<B, Block>::Decoder(Scope<B> at, const DecoderConfig& config)
+    : embedding_(at / config.keys.embedding, {config.vocab_size, config.width}),
+      layers_(at / config.keys.layers, config.blocks),
+      norm_(at / config.keys.norm, {config.width, config.norm_eps}) {
+  for (const std::string& key : config.keys.harmless) at.ignore(key);
+}
+
+template <Backend B, StackBlock<B> Block>
+Tensor<B> Decoder<B, Block>::transform(Context<B>& ctx, Tensor<B> x, const Batch<B>& batch, Outputs outputs) const {
+  detail::check_shape("a decoder's input", x, batch.rows(), embedding_.table().cols());
+  layers_(ctx, x, batch);
+  return norm_(ctx, select_rows(ctx, std::move(x), batch, outputs));
+}
 
 }  // namespace lamina

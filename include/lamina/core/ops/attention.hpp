@@ -29,6 +29,7 @@ struct BasicDistanceBias {
   BasicView<M, const float> gate;   ///< [rows, heads]; empty for 1.
 };
 
+/// A bias on attention scores in the memory of backend B.
 template <class B>
 using DistanceBias = BasicDistanceBias<typename B::Memory>;
 

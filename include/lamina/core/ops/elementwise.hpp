@@ -5,6 +5,7 @@
 
 namespace lamina {
 
+/// The function of op::Activate and op::Gate.
 enum class Activation {
   identity,
   relu,

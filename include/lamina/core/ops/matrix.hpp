@@ -16,6 +16,7 @@ struct BasicProduct {
   BasicView<M, const float> bias;
 };
 
+/// One product of op::MatMulMany on backend B.
 template <class B>
 using Product = BasicProduct<typename B::Memory, typename B::Matrix>;
 

@@ -1,0 +1,13 @@
+#include <lamina/models/chatglm.ipp>
+#include <lamina/models/detail/llama_layout.ipp>
+#include <lamina/models/llama.ipp>
+#include <lamina/models/qwen3.ipp>
+
+namespace lamina {
+
+LAMINA_CAUSAL_LM_INSTANCES(template)
+LAMINA_LLAMA_INSTANCES(template)
+LAMINA_QWEN3_INSTANCES(template)
+LAMINA_CHATGLM_INSTANCES(template)
+
+}  // namespace lamina

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <vector>
+
+#include <lamina/core/detail/linkage.hpp>
+#include <lamina/models/detail/llama_layout.hpp>
+#include <lamina/models/rope_config.hpp>
+
+namespace lamina::detail {
+
+LAMINA_BODY ConfigFile LlamaLayout::fields_of(const ConfigFile& file) { return file.over(file.child("text_config")); }
+
+LAMINA_BODY LlamaLayout::LlamaLayout(const ConfigFile& fields) : fields_(fields) {
+  fields.choice("hidden_act", {"silu"});
+  config_.vocab_size = fields.size("vocab_size");
+  config_.width = block.attention.width = block.mlp.width = fields.size("hidden_size");
+  config_.max_positions = fields.size("max_position_embeddings", 2048, StateOptions::kEndless);
+  config_.norm_eps = block.norm_eps = static_cast<float>(fields.positive("rms_norm_eps", 1e-6));
+  config_.tied = fields.get<bool>("tie_word_embeddings", false);
+
+  AttentionOptions& attention = block.attention;
+  attention.heads = fields.size("num_attention_heads");
+  attention.kv_heads = fields.size("num_key_value_heads", attention.heads);
+  attention.head_dim = fields.size("head_dim", config_.width / attention.heads);
+  block.mlp.inner = fields.size("intermediate_size");
+  if (attention.heads % attention.kv_heads != 0)
+    fields.refuse("num_key_value_heads", concat("expected a divisor of the ", attention.heads, " heads"));
+  if (attention.head_dim % 2 != 0) fields.refuse("head_dim", "RoPE needs heads of an even size");
+  layers = fields.size("num_hidden_layers", {}, ConfigFile::kMaxLayers);
+}
+
+LAMINA_BODY DecoderConfig LlamaLayout::stack(const std::vector<Index>& windows) const {
+  DecoderConfig config = config_;
+  for (const Index window : windows) {
+    AttentionOptions& attention = config.blocks.emplace_back(block).attention;
+    attention.window = window;
+    attention.rope = read_rope(fields_, window == 0 ? "full_attention" : "sliding_attention");
+  }
+  return config;
+}
+
+LAMINA_BODY Index read_sliding_window(const ConfigFile& fields) {
+  const Index window = fields.is_null("sliding_window") ? 0 : fields.get<Index>("sliding_window", 4096);
+  if (window < 0) fields.refuse("sliding_window", "expected a number of positions");
+  return window;
+}
+
+}  // namespace lamina::detail
