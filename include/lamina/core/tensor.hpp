@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <lamina/core/detail/lifetime.hpp>
 #include <lamina/core/error.hpp>
 #include <lamina/core/memory.hpp>
 #include <lamina/core/pool.hpp>
@@ -17,7 +18,7 @@ namespace lamina {
 /// A borrowed [rows, cols] array in memory M, whose rows start `stride` elements apart. An input's rows may overlap
 /// (the windows of a convolution) or coincide (stride 0, which broadcasts one row).
 template <Memory M, class T>
-class BasicView {
+class LAMINA_BORROWS BasicView {
   static constexpr bool kOnHost = std::same_as<M, HostMemory>;
 
  public:
@@ -42,11 +43,13 @@ class BasicView {
   bool empty() const { return size() == 0; }
   bool contiguous() const { return stride_ == cols_ || rows_ <= 1; }
 
+  /// `count` rows from `first` on.
   BasicView slice_rows(Index first, Index count) const {
     check_range("rows", first, count, rows_);
     return {data_ + first * stride_, count, cols_, stride_};
   }
 
+  /// `count` columns from `first` on, with the same stride.
   BasicView slice_cols(Index first, Index count) const {
     check_range("columns", first, count, cols_);
     return {data_ + first, rows_, count, stride_};
@@ -67,12 +70,14 @@ class BasicView {
     return {data_, rows, cols_, 0};
   }
 
+  /// One row of host values. The index is not checked.
   std::span<T> row(Index index) const
     requires kOnHost
   {
     return {data_ + index * stride_, static_cast<std::size_t>(cols_)};
   }
 
+  /// All the values of a contiguous host view.
   std::span<T> span() const
     requires kOnHost
   {
@@ -95,9 +100,11 @@ class BasicView {
 
 /// A view that owns its values, which start undefined. It moves and does not copy. Like a view, it is a handle:
 /// const applies to the shape, and a function that only reads takes a View.
+///
+/// Keep a result as a tensor: in `View<B> y = layer(ctx, x);` it goes back to the pool at once, and clang warns.
 template <Memory M, class T>
   requires std::is_trivially_copyable_v<T>
-class BasicTensor : public BasicView<M, T> {
+class LAMINA_OWNS BasicTensor : public BasicView<M, T> {
   using Base = BasicView<M, T>;
 
  public:
@@ -129,7 +136,27 @@ class BasicTensor : public BasicView<M, T> {
     }
   }
 
-  Base view() const { return *this; }
+  /// All the values, borrowed.
+  Base view() const LAMINA_LIFETIME_BOUND { return *this; }
+
+  /// @name The view's members, with results that last only as long as this tensor
+  /// @{
+  T* data() const LAMINA_LIFETIME_BOUND { return Base::data(); }
+  Base slice_rows(Index first, Index count) const LAMINA_LIFETIME_BOUND { return Base::slice_rows(first, count); }
+  Base slice_cols(Index first, Index count) const LAMINA_LIFETIME_BOUND { return Base::slice_cols(first, count); }
+  Base reshaped(Index cols) const LAMINA_LIFETIME_BOUND { return Base::reshaped(cols); }
+  BasicView<M, const T> broadcast(Index rows) const LAMINA_LIFETIME_BOUND { return Base::broadcast(rows); }
+  std::span<T> row(Index index) const LAMINA_LIFETIME_BOUND
+    requires std::same_as<M, HostMemory>
+  {
+    return Base::row(index);
+  }
+  std::span<T> span() const LAMINA_LIFETIME_BOUND
+    requires std::same_as<M, HostMemory>
+  {
+    return Base::span();
+  }
+  /// @}
 
  private:
   void swap(BasicTensor& other) noexcept {
@@ -160,18 +187,24 @@ class BasicParameter : public BasicView<M, const float> {
   std::shared_ptr<BasicTensor<M, float>> owner_;
 };
 
-// Backends with the same memory share these types, so a wrapping backend can pass its arguments on.
+/// Borrowed values that a function only reads. Backends with the same memory share this type and those below, so a
+/// wrapping backend can pass its arguments on.
 template <class B, class T = float>
 using View = BasicView<typename B::Memory, const T>;
+/// Borrowed values that a function may write.
 template <class B, class T = float>
 using MutableView = BasicView<typename B::Memory, T>;
+/// Owned values in a backend's memory.
 template <class B, class T = float>
 using Tensor = BasicTensor<typename B::Memory, T>;
+/// Shared constants in a backend's memory.
 template <class B>
 using Parameter = BasicParameter<typename B::Memory>;
 
+/// Borrowed values in host memory; `HostView<const float>` only reads.
 template <class T = float>
 using HostView = BasicView<HostMemory, T>;
+/// Owned values in host memory.
 template <class T = float>
 using HostTensor = BasicTensor<HostMemory, T>;
 
