@@ -1,9 +1,16 @@
-# Every header, in both units of one program: a definition that is not inline fails to link.
+add_library(header_only_unit OBJECT both_ways.cpp)
+target_link_libraries(header_only_unit PRIVATE lamina::lamina lamina_warnings)
+add_executable(test_both_ways $<TARGET_OBJECTS:header_only_unit> both_ways.cpp)
+target_link_libraries(test_both_ways PRIVATE lamina_program)
+set_source_files_properties(both_ways.cpp PROPERTIES COMPILE_OPTIONS -O0)
+add_test(NAME both_ways COMMAND test_both_ways)
+
+# Every public header, in both units of one program: a definition that is not inline fails to link.
 if(NOT (TARGET lamina::text AND TARGET lamina::audio AND TARGET lamina::hub))
   return()
 endif()
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/include/*.hpp")
-list(FILTER headers EXCLUDE REGEX cuda)
+list(FILTER headers EXCLUDE REGEX cuda|detail)
 list(TRANSFORM headers REPLACE ".+" "#include <\\0>\n")
 string(JOIN "" includes ${headers})
 file(CONFIGURE OUTPUT one.cpp CONTENT "${includes}int main() {}\n")

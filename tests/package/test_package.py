@@ -1,6 +1,7 @@
 """lamina as other projects get it: installed, fetched and packed."""
 
 import json
+import platform
 import subprocess
 import tarfile
 
@@ -29,10 +30,11 @@ def run(*command, status=0):
 def check_downstream(folder, *options):
     flags = ("-DCMAKE_BUILD_TYPE=None", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")
     run("cmake", "-S", ROOT / "examples/downstream", "-B", folder, *flags, *options)
-    run("cmake", "--build", folder)
+    built = run("cmake", "--build", folder)
     case = CASES / "llama3"
     printed = run(folder / "downstream", case, *load_file(case / "inputs.safetensors")["input_ids"])
     assert [int(word) for word in printed.split()] == load_file(case / "expected.safetensors")["greedy_ids"].tolist()
+    return built
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +50,11 @@ def prefix(tmp_path_factory):
 
 def test_the_installed_package(prefix, tmp_path):
     assert run(prefix / "bin/lamina", "--version").startswith("lamina 0.")
-    check_downstream(tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
+    flags = "-DCMAKE_CXX_FLAGS=-march=native -ffast-math"  # A user's own are free.
+    check_downstream(tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}", flags)
+    (command,) = json.loads((tmp_path / "compile_commands.json").read_text())
+    reached = run(*command["command"].split(" -o ")[0].split(), "-M", command["file"])
+    assert not [name for name in ("nlohmann", "xsimd.hpp", "Eigen/", "/regex", ".ipp") if name in reached]
 
 
 def test_installed_components(prefix, tmp_path):
@@ -59,21 +65,48 @@ def test_installed_components(prefix, tmp_path):
     configure = ("cmake", "-S", tmp_path, "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={prefix}")
     assert "lamina::video" in run(*configure, status=1)
     (tmp_path / "main.cpp").write_text(USES_EACH_COMPONENTS_LIBRARIES)
-    targets = "add_executable(user main.cpp)\ntarget_link_libraries(user lamina::text lamina::audio lamina::hub)\n"
-    (tmp_path / "CMakeLists.txt").write_text(project.format("text audio hub") + targets)
+    components = "lamina::text lamina::audio lamina::hub"
+    targets = f"add_executable(user main.cpp)\ntarget_link_libraries(user {components})\n"
+    targets += f"add_executable(quick main.cpp)\ntarget_link_libraries(quick {components} lamina::compiled)\n"
+    (tmp_path / "CMakeLists.txt").write_text(project.format("compiled text audio hub") + targets)
     run(*configure)
     run("cmake", "--build", tmp_path / "build")
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 has slow default kernels")
+@pytest.mark.parametrize(
+    ("settings", "warned"),
+    [
+        ("target_link_libraries(user lamina::lamina)", True),
+        ("target_link_libraries(user middle)\ntarget_compile_options(user PRIVATE -mavx)", True),
+        ("target_link_libraries(user middle lamina::compiled)", False),
+        ("target_link_libraries(user lamina::native)", False),
+        ("target_link_libraries(user middle)\nset(CMAKE_CXX_FLAGS -march=haswell)", False),
+        ("target_link_libraries(user middle)\ntarget_compile_options(middle INTERFACE -mavx2 -mf16c)", False),
+        ("target_link_libraries(user middle)\nset(LAMINA_ALLOW_PORTABLE_KERNELS ON)", False),
+    ],
+)
+def test_cmake_says_once_that_the_kernels_would_be_slow(prefix, tmp_path, settings, warned):
+    lines = ["cmake_minimum_required(VERSION 3.16)", "project(user CXX)"]
+    lines += ["find_package(lamina REQUIRED)", "find_package(lamina REQUIRED COMPONENTS compiled)"]
+    lines += ["add_library(middle INTERFACE)", "target_link_libraries(middle INTERFACE lamina::lamina)"]
+    (tmp_path / "CMakeLists.txt").write_text("\n".join([*lines, "add_executable(user main.cpp)", settings]))
+    (tmp_path / "main.cpp").touch()
+    said = " ".join(run("cmake", "-S", tmp_path, "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={prefix}").split())
+    assert said.count("Warning") == warned
+    assert all((remedy in said) == warned for remedy in ("Link lamina::compiled", "or lamina::native"))
 
 
 def test_fetch_content_adds_nothing_to_its_parent(tmp_path):
     if not (ROOT / ".git").exists():
         pytest.skip("this copy of the sources is not a git repository")
     commit = run("git", "-C", ROOT, "rev-parse", "HEAD").strip()
-    check_downstream(tmp_path, f"-DLAMINA_GIT_URL={ROOT}", f"-DLAMINA_GIT_TAG={commit}")
-    (only,) = json.loads((tmp_path / "compile_commands.json").read_text())
-    assert " -W" not in only["command"]
+    fetch = (f"-DLAMINA_GIT_URL={ROOT}", f"-DLAMINA_GIT_TAG={commit}")
+    assert check_downstream(tmp_path, *fetch, "-DLAMINA_TARGET=native").count("Building") == 1
+    assert " -W" not in (tmp_path / "compile_commands.json").read_text()
     cache = (tmp_path / "CMakeCache.txt").read_text()
     assert not any(name in cache for name in ("PCRE2_LIBRARY", "CURL_", "soxr_", "CLI11_", "doctest_", "CUDAToolkit_"))
+    assert "portable kernels" in run("cmake", tmp_path, "-DLAMINA_TARGET=lamina")
 
 
 def test_a_wrong_type_gets_a_short_message(prefix, tmp_path):
@@ -82,9 +115,7 @@ def test_a_wrong_type_gets_a_short_message(prefix, tmp_path):
         "#include <lamina/lamina.hpp>\nusing namespace lamina;\n"
         "using A = Linear<int>;\nusing B = GatedMlp<Cpu, RMSNorm<Cpu>>;\n"
     )
-    command = json.loads((BUILD / "compile_commands.json").read_text())[0]["command"].split()
-    third_party = [f"-I{path}" for flag, path in zip(command, command[1:], strict=False) if flag == "-isystem"]
-    message = run("c++", "-std=c++20", "-fsyntax-only", f"-I{prefix}/include", *third_party, source, status=1)
+    message = run("c++", "-std=c++20", "-fsyntax-only", "-DLAMINA_COMPILED", f"-I{prefix}/include", source, status=1)
     assert message.count("template constraint failure") == 2
     assert "Backend<" in message
     assert "Projection<" in message
