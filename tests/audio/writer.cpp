@@ -1,6 +1,7 @@
 #include <array>
 #include <csignal>
 #include <cstdint>
+#include <utility>
 
 #include <sys/resource.h>
 
@@ -40,6 +41,25 @@ TEST_CASE("files hold the samples clamped, scaled and rounded") {
     write_audio(folder / name, {}, 24000);
     CHECK(read_file(folder / name).starts_with(magic));
   }
+}
+
+TEST_CASE("a writer and a reader carry on after a move") {
+  const TempFolder folder;
+  AudioWriter first(folder / "a.wav", 24000);
+  first.write(kSamples);
+  AudioWriter writer(folder / "dropped.wav", 24000);
+  writer = std::move(first);
+  writer.write(kSamples);
+  AudioWriter(std::move(writer)).finish();
+  CHECK(entries_in(folder) == 1);
+
+  AudioReader opened(folder / "a.wav", 48000);
+  std::vector<float> samples = opened.read_at_most(5);
+  AudioReader reader(folder / "a.wav", 8000);
+  reader = std::move(opened);
+  for (const float sample : AudioReader(std::move(reader)).read_at_most(100)) samples.push_back(sample);
+  CHECK(samples.size() == 4 * kSamples.size());
+  CHECK(samples == read_audio(folder / "a.wav", 48000));
 }
 
 TEST_CASE("raw samples reach the descriptor at once") {

@@ -1,4 +1,4 @@
-lamina_add_library_tests(tensor.cpp)
+lamina_add_library_tests(strings.cpp tensor.cpp)
 
 # The threaded tests, under ThreadSanitizer. It has its own operator new, so the counting one stays out.
 if(NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")

@@ -90,6 +90,15 @@ TEST_CASE("a stream holds back a character until it is whole") {
   CHECK(stream.finish().empty());
 }
 
+TEST_CASE("a copy of a stream carries on by itself") {
+  const Tokenizer tokenizer(text_fixture("llama2"));
+  StreamDecoder stream(tokenizer);
+  CHECK(stream.push(*tokenizer.find("<0xC3>")).empty());
+  StreamDecoder copy = stream;
+  CHECK(stream.push(*tokenizer.find("<0xA9>")) == "é");
+  CHECK(copy.push(*tokenizer.find("<0xB6>")) == "ö");
+}
+
 TEST_CASE("padding ids decode to nothing, and negative ids are refused") {
   const Tokenizer tokenizer(text_fixture("glm4"));
   const auto size = static_cast<TokenId>(tokenizer.size());
