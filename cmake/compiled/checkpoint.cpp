@@ -11,6 +11,7 @@
 #include <lamina/checkpoint/save.ipp>
 #include <lamina/checkpoint/weight_source.ipp>
 #include <lamina/core/detail/json.ipp>
+#include <lamina/core/detail/json_field.ipp>
 #include <lamina/generate/generate.ipp>
 #include <lamina/generate/sampler.ipp>
 #include <lamina/layers/bucket_bias.ipp>

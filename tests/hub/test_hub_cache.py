@@ -106,6 +106,7 @@ GPTQ = {"config.json": b"{}", "quantize_config.json": b'{"bits": 4, "group_size"
         ("model", SHARDED | {"a 1.safetensors": b"a", "b.safetensors": b""}),
         ("model", GPTQ | {"q.safetensors": b"q"}),
         ("model", GPTQ | {"gptq_model-4bit-32g.safetensors": b"q"}),
+        ("model", {"config.json": b'{"quantization_config": "none"}', "quant_config.json": b"[]", WEIGHTS: b"3"}),
         ("model", MAYA3),
         ("model", {"maya3_config.json": b"{}", "backbone/config.json": b"{}", WEIGHTS: b"3"}),
         ("tokenizer", {name: MAYA3[name] for name in ("maya3_config.json", "lm/tokenizer.json")}),
@@ -124,7 +125,7 @@ def test_the_files_that_are_fetched(client, hub, kind, wanted):
         ({"config.json": b"{}", "pytorch_model.bin": b"pickle"}, "pickled weights"),
         (SHARDED | {"a 1.safetensors": b"a"}, "lacks b.safetensors"),
         (SHARDED | {f"{WEIGHTS}.index.json": index_of("../x.safetensors")}, "refusing the shard name"),
-        ({"maya3_config.json": b'{"model": {"backbone": "../x"}}'}, 'refusing "../x"'),
+        ({"maya3_config.json": b'{"model": {"backbone": "../x"}}'}, 'model.backbone is "../x"; expected a name inside'),
     ],
 )
 def test_a_repository_without_usable_files(client, hub, files, message):

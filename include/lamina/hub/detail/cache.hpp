@@ -13,7 +13,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include <lamina/core/detail/json.hpp>
+#include <lamina/core/detail/json_field.hpp>
 #include <lamina/core/error.hpp>
 #include <lamina/hub/detail/environment.hpp>
 #include <lamina/hub/detail/names.hpp>
@@ -93,8 +93,9 @@ class Cache {
   bool is_absent(const std::string& commit, const std::string& name) const {
     if (fs::exists(marker(commit, name))) return true;
     try {
-      const auto tree = read_json(folder_ / "trees" / (commit + ".json"));
-      return tree.contains("files") && tree.value("format_version", Json()) == 1 && !tree.at("files").contains(name);
+      const JsonFile tree(folder_ / "trees" / (commit + ".json"), JsonFile::Need::optional);
+      const JsonField files = tree.root().probe("files");
+      return tree.root().probe("format_version").dump() == "1" && files.is_object() && !files.has(name);
     } catch (const FileError&) {
       return false;
     }

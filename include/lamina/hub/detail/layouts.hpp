@@ -5,7 +5,7 @@
 namespace lamina::hub::detail {
 
 /// A kind of repository that has a config of its own, and its language model's config and tokenizer in a subfolder.
-/// The weights stay at the top. Fields are named by JSON pointers.
+/// The weights stay at the top. A dot in the name of a field goes into an object.
 struct NestedLayout {
   const char* config;          ///< The file that marks a repository of this kind.
   const char* folder_field;    ///< The field of that file that names the subfolder.
@@ -19,10 +19,10 @@ struct NestedLayout {
 inline constexpr std::array kNestedLayouts{
     // Maya3. A cloned voice keeps its embedding and its clips' codes in .npy files.
     NestedLayout{.config = "maya3_config.json",
-                 .folder_field = "/model/backbone",
+                 .folder_field = "model.backbone",
                  .default_folder = "backbone",
                  .list = "voices/voices.json",
-                 .list_field = "/voices",
+                 .list_field = "voices",
                  .list_extension = ".npy"},
 };
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include <lamina/checkpoint/detail/shard_index.hpp>
-#include <lamina/core/detail/json.hpp>
+#include <lamina/core/detail/json_field.hpp>
 #include <lamina/core/error.hpp>
 #include <lamina/hub/detail/layouts.hpp>
 #include <lamina/hub/detail/names.hpp>
@@ -82,17 +82,25 @@ class Manifest {
   }
 
   std::string subfolder(const NestedLayout& layout) const {
-    const std::string name = path_field(layout.config, layout.folder_field);
+    const JsonFile config(folder_ / layout.config, JsonFile::Need::required);
+    const std::string name = inner_name(config.root().probe(layout.folder_field));
     return name.empty() ? layout.default_folder : name;
   }
 
   void gather_listed(const NestedLayout& layout) const {
     if (!obtain_(layout.list)) return;
-    for (const Json& value : field(layout.list, layout.list_field).flatten()) {
-      const std::string name = value.is_string() ? value.get<std::string>() : "";
-      const std::string path = (fs::path(layout.list).parent_path() / name).lexically_normal().string();
-      if (name.ends_with(layout.list_extension) && is_inner_path(path)) obtain_(path);
+    const JsonFile list(folder_ / layout.list, JsonFile::Need::required);
+    gather_named(list.root().probe(layout.list_field), layout);
+  }
+
+  void gather_named(const JsonField& value, const NestedLayout& layout) const {
+    if (value.is_list()) value.for_each_item([&](const JsonField& item) { gather_named(item, layout); });
+    if (value.is_object()) {
+      value.for_each_member([&](const std::string&, const JsonField& member) { gather_named(member, layout); });
     }
+    if (!value.is_string() || !value.string().ends_with(layout.list_extension)) return;
+    const std::string path = (fs::path(layout.list).parent_path() / value.string()).lexically_normal().string();
+    if (is_inner_path(path)) obtain_(path);
   }
 
   std::optional<std::string> gather_weights(const std::vector<std::string>& stems) const {
@@ -108,35 +116,25 @@ class Manifest {
     return stems.front() + ".safetensors or its index (pickled weights such as .bin files are never fetched)";
   }
 
-  /// Null if the file or the field is not there.
-  Json field(const std::string& file, const std::string& pointer) const {
-    if (!fs::is_regular_file(folder_ / file)) return nullptr;
-    const Json json = read_json(folder_ / file);
-    const Json::json_pointer at(pointer);
-    return json.contains(at) ? json.at(at) : Json();
-  }
-
-  /// A field that names a file or folder of the repository, or nothing if it is not set.
-  std::string path_field(const std::string& file, const std::string& pointer) const {
-    const Json value = field(file, pointer);
-    if (!value.is_string()) return {};
-    std::string path = value.get<std::string>();
+  /// The file or folder of the repository that a field names, or nothing if it holds no name.
+  static std::string inner_name(const JsonField& field) {
+    std::string path = field.is_string() ? field.string() : "";
     if (path.ends_with('/')) path.pop_back();
-    if (path.empty() || is_inner_path(path)) return path;
-    throw ConfigError(folder_ / file, ": refusing ", value.dump(), " at ", pointer,
-                      "; expected a name inside the folder");
+    field.expect(path.empty() || is_inner_path(path), "a name inside the folder");
+    return path;
   }
 
   /// AutoGPTQ's own name for the weights may be stale, so the standard one comes first.
   std::vector<std::string> weight_stems() const {
     std::vector<std::string> stems{"model"};
-    for (const std::string file : {"quantize_config.json", "quant_config.json", "config.json"}) {
-      const std::string prefix = file == "config.json" ? "/quantization_config" : "";
-      std::string stem = path_field(file, prefix + "/model_file_base_name");
+    for (const std::string name : {"quantize_config.json", "quant_config.json", "config.json"}) {
+      if (!fs::is_regular_file(folder_ / name)) continue;
+      const JsonFile file(folder_ / name, JsonFile::Need::required);
+      const JsonField format = name == "config.json" ? file.root().probe("quantization_config") : file.root();
+      std::string stem = inner_name(format.probe("model_file_base_name"));
       if (!stem.empty()) stems.push_back(std::move(stem));
-      const Json bits = field(file, prefix + "/bits");
-      const Json group = field(file, prefix + "/group_size");
-      if (bits.is_number_integer() && group.is_number_integer()) {
+      const JsonField bits = format.probe("bits"), group = format.probe("group_size");
+      if (bits.is_integer() && group.is_integer()) {
         stems.push_back(concat("gptq_model-", bits.dump(), "bit-", group.dump(), 'g'));
       }
     }

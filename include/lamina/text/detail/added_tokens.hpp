@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include <lamina/core/detail/json_field.hpp>
 #include <lamina/core/types.hpp>
-#include <lamina/text/detail/field.hpp>
 #include <lamina/text/detail/regex.hpp>
 #include <lamina/text/detail/strings.hpp>
 #include <lamina/text/detail/trie.hpp>
@@ -22,7 +22,7 @@ struct AddedToken {
   std::string content;
   bool special, normalized, single_word, lstrip, rstrip;
 
-  AddedToken(const Field& entry, TokenId token_id)
+  AddedToken(const JsonField& entry, TokenId token_id)
       : id(token_id),
         content(entry["content"].filled_string()),
         special(entry["special"].flag(false)),

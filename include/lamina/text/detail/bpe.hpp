@@ -12,8 +12,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include <lamina/core/detail/json_field.hpp>
 #include <lamina/core/types.hpp>
-#include <lamina/text/detail/field.hpp>
 #include <lamina/text/detail/strings.hpp>
 #include <lamina/text/detail/vocabulary.hpp>
 
@@ -66,12 +66,12 @@ void merge_symbols(std::vector<TokenId>& ids, std::size_t first, Find find) {
 /// Byte-pair encoding by a list of merges: the `model` of a tokenizer.json.
 class Bpe {
  public:
-  static void read_pieces(const Field& model, Vocabulary& vocabulary) {
+  static void read_pieces(const JsonField& model, Vocabulary& vocabulary) {
     model["vocab"].for_each_member(
-        [&](const std::string& token, const Field& id) { vocabulary.add_piece(token, id.integer()); });
+        [&](const std::string& token, const JsonField& id) { vocabulary.add_piece(token, read_id(id)); });
   }
 
-  Bpe(const Field& model, const Vocabulary& vocabulary)
+  Bpe(const JsonField& model, const Vocabulary& vocabulary)
       : byte_fallback_(model["byte_fallback"].flag(false)),
         fuse_unknown_(model["fuse_unk"].flag(false)),
         ignore_merges_(model["ignore_merges"].flag(false)) {
@@ -79,12 +79,12 @@ class Bpe {
     for (const char* affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
       if (model[affix] && !model[affix].string().empty()) model[affix].refuse();
     }
-    if (const Field unknown = model["unk_token"]) {
+    if (const JsonField unknown = model["unk_token"]) {
       unknown_ = vocabulary.find(unknown.string());
       unknown.expect(unknown_.has_value(), "a token of the vocabulary");
     }
     std::int32_t rank = 0;
-    model["merges"].for_each_item([&](const Field& merge) { add_merge(merge, rank++, vocabulary); });
+    model["merges"].for_each_item([&](const JsonField& merge) { add_merge(merge, rank++, vocabulary); });
   }
 
   void operator()(const Vocabulary& vocabulary, std::string_view word, std::vector<TokenId>& ids) const {
@@ -105,7 +105,7 @@ class Bpe {
   static std::int64_t pair(TokenId left, TokenId right) { return std::int64_t{left} * (kMaxTokenId + 1) + right; }
 
   /// A merge is `"a b"` in older files and `["a", "b"]` in newer ones.
-  void add_merge(const Field& merge, std::int32_t rank, const Vocabulary& vocabulary) {
+  void add_merge(const JsonField& merge, std::int32_t rank, const Vocabulary& vocabulary) {
     std::string left, right;
     if (merge.is_string()) {
       const std::size_t space = merge.string().find(' ');

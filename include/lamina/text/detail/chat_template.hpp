@@ -12,8 +12,9 @@
 #include <vector>
 
 #include <lamina/core/detail/json.hpp>
+#include <lamina/core/detail/json_field.hpp>
 #include <lamina/core/detail/mapped_file.hpp>
-#include <lamina/text/detail/field.hpp>
+#include <lamina/core/detail/paths.hpp>
 #include <lamina/text/detail/regex.hpp>
 #include <lamina/text/detail/strings.hpp>
 
@@ -43,11 +44,11 @@ class ChatTemplate {
       return ChatTemplate(replace_all(source, "\r\n", "\n"), path.string());
     }
     const JsonFile config(folder / "tokenizer_config.json", JsonFile::Need::optional);
-    const Field entry = config["chat_template"];
+    const JsonField entry = config["chat_template"];
     if (!entry) return std::nullopt;
     if (!entry.is_list()) return ChatTemplate(entry.string(), entry.where());
     std::optional<ChatTemplate> chosen;
-    entry.for_each_item([&](const Field& named) {
+    entry.for_each_item([&](const JsonField& named) {
       if (named["name"].string() == "default") chosen.emplace(named["template"].string(), named.where());
     });
     entry.expect(chosen.has_value(), "a template named \"default\"");

@@ -5,13 +5,14 @@
 #include <string_view>
 #include <vector>
 
+#include <lamina/core/detail/json_field.hpp>
 #include <lamina/core/types.hpp>
 #include <lamina/text/detail/byte_tokens.hpp>
 #include <lamina/text/detail/decode_state.hpp>
-#include <lamina/text/detail/field.hpp>
 #include <lamina/text/detail/normalizer.hpp>
 #include <lamina/text/detail/pre_tokenizer.hpp>
 #include <lamina/text/detail/strings.hpp>
+#include <lamina/text/detail/vocabulary.hpp>
 
 namespace lamina::text::detail {
 
@@ -19,9 +20,9 @@ namespace lamina::text::detail {
 class Detokenizer {
  public:
   Detokenizer() = default;
-  explicit Detokenizer(const Field& stage) {
+  explicit Detokenizer(const JsonField& stage) {
     if (!stage) steps_.emplace_back([](std::string_view token, bool first) { return concat(first ? "" : " ", token); });
-    for_each_step(stage, "decoders", [&](const Field& step, const std::string& type) { read_step(step, type); });
+    for_each_step(stage, "decoders", [&](const JsonField& step, const std::string& type) { read_step(step, type); });
   }
 
   /// The characters that `token` completes.
@@ -50,13 +51,13 @@ class Detokenizer {
     return text;
   }
 
-  void read_step(const Field& step, const std::string& type) {
+  void read_step(const JsonField& step, const std::string& type) {
     if (type == "Fuse") {
       fused_ = true;
     } else if (type == "Strip" && fused_ && strip_.empty()) {
-      if (step["stop"].integer() != 0) step["stop"].refuse();
+      if (step["stop"].integer(0, kMaxTokenId) != 0) step["stop"].refuse();
       strip_ = step["content"].filled_string();
-      strip_count_ = step["start"].integer();
+      strip_count_ = step["start"].integer(0, kMaxTokenId);
     } else if (type == "Strip" || fused_ || holds_bytes_) {
       // Such a step would act across tokens, or on part of a character.
       throw ConfigError(step["type"].where(), ": \"", type, "\" at this place in the sequence is not implemented");

@@ -5,10 +5,11 @@
 #include <system_error>
 #include <vector>
 
+#include <lamina/core/detail/json_field.hpp>
+#include <lamina/core/detail/paths.hpp>
 #include <lamina/core/error.hpp>
 #include <lamina/core/types.hpp>
 #include <lamina/text/detail/bpe.hpp>
-#include <lamina/text/detail/field.hpp>
 #include <lamina/text/detail/pipeline.hpp>
 #include <lamina/text/detail/tiktoken.hpp>
 #include <lamina/text/detail/tokenizer_config.hpp>
@@ -17,20 +18,20 @@
 namespace lamina::text::detail {
 
 /// Reads which ids go before and after a single text.
-inline void read_post_processor(const Field& stage, Pipeline& pipeline) {
-  for_each_step(stage, "processors", [&](const Field& step, const std::string& type) {
+inline void read_post_processor(const JsonField& stage, Pipeline& pipeline) {
+  for_each_step(stage, "processors", [&](const JsonField& step, const std::string& type) {
     if (type == "ByteLevel") return;  // It changes only offsets.
     if (type != "TemplateProcessing") step["type"].refuse();
     std::vector<TokenId> before;
     int texts = 0;
-    step["single"].for_each_item([&](const Field& part) {
+    step["single"].for_each_item([&](const JsonField& part) {
       if (part["Sequence"]) {
         ++texts;
         return;
       }
-      step["special_tokens"][part["SpecialToken"]["id"].string()]["ids"].for_each_item([&](const Field& id) {
-        id.expect(pipeline.vocabulary.at(id.integer()) != nullptr, "an id of the vocabulary");
-        (texts == 0 ? before : pipeline.suffix).push_back(id.integer());
+      step["special_tokens"][part["SpecialToken"]["id"].string()]["ids"].for_each_item([&](const JsonField& id) {
+        id.expect(pipeline.vocabulary.at(read_id(id)) != nullptr, "an id of the vocabulary");
+        (texts == 0 ? before : pipeline.suffix).push_back(read_id(id));
       });
     });
     step["single"].expect(texts == 1, "exactly one Sequence");
@@ -41,8 +42,8 @@ inline void read_post_processor(const Field& stage, Pipeline& pipeline) {
 template <class Model>
 void read_model(const JsonFile& file, const TokenizerConfig& config, Pipeline& pipeline) {
   Model::read_pieces(file["model"], pipeline.vocabulary);
-  if (const Field added = file["added_tokens"]) {
-    added.for_each_item([&](const Field& entry) { pipeline.add({entry, entry["id"].integer()}); });
+  if (const JsonField added = file["added_tokens"]) {
+    added.for_each_item([&](const JsonField& entry) { pipeline.add({entry, read_id(entry["id"])}); });
   }
   for (const AddedToken& token : config.added_tokens()) {
     // Some fine-tunes list a new token only in the config.
@@ -55,7 +56,7 @@ void read_model(const JsonFile& file, const TokenizerConfig& config, Pipeline& p
 
 inline void read_tokenizer_json(const std::filesystem::path& path, const TokenizerConfig& config, Pipeline& pipeline) {
   const JsonFile file(path, JsonFile::Need::required);
-  const Field model = file["model"];
+  const JsonField model = file["model"];
   model.expect(static_cast<bool>(model), "an object");
   // Early files leave the type out.
   const std::string type = model["type"]     ? model["type"].string()

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include <lamina/core/detail/json_field.hpp>
 #include <lamina/core/error.hpp>
-#include <lamina/text/detail/field.hpp>
 #include <lamina/text/detail/regex.hpp>
 #include <lamina/text/detail/strings.hpp>
 #include <lamina/text/detail/unicode.hpp>
@@ -15,17 +15,17 @@
 namespace lamina::text::detail {
 
 /// Calls `visit(step, type)` for `stage`, or for each step of it if it is a Sequence with its list under `key`.
-inline void for_each_step(const Field& stage, std::string_view key,
-                          const std::function<void(const Field&, const std::string&)>& visit) {
+inline void for_each_step(const JsonField& stage, std::string_view key,
+                          const std::function<void(const JsonField&, const std::string&)>& visit) {
   if (!stage) return;
   const std::string& type = stage["type"].string();
   if (type != "Sequence") return visit(stage, type);
-  stage[key].for_each_item([&](const Field& step) { for_each_step(step, key, visit); });
+  stage[key].for_each_item([&](const JsonField& step) { for_each_step(step, key, visit); });
 }
 
 /// Reads `{"String": ...}` or `{"Regex": ...}`.
-inline Regex read_pattern(const Field& pattern) {
-  if (const Field literal = pattern["String"]) return {Regex::escape(literal.filled_string()), literal.where()};
+inline Regex read_pattern(const JsonField& pattern) {
+  if (const JsonField literal = pattern["String"]) return {Regex::escape(literal.filled_string()), literal.where()};
   return {pattern["Regex"].string(), pattern["Regex"].where()};
 }
 
@@ -33,9 +33,9 @@ inline Regex read_pattern(const Field& pattern) {
 class Normalizer {
  public:
   Normalizer() = default;
-  explicit Normalizer(const Field& stage) {
+  explicit Normalizer(const JsonField& stage) {
     for_each_step(stage, "normalizers",
-                  [&](const Field& step, const std::string& type) { steps_.push_back(read_step(step, type)); });
+                  [&](const JsonField& step, const std::string& type) { steps_.push_back(read_step(step, type)); });
   }
 
   std::string operator()(std::string_view text) const {
@@ -47,7 +47,7 @@ class Normalizer {
  private:
   using Step = std::function<std::string(std::string_view)>;
 
-  static Step read_step(const Field& step, const std::string& type) {
+  static Step read_step(const JsonField& step, const std::string& type) {
     if (type == "NFC" || type == "NFD" || type == "NFKC" || type == "NFKD") {
       return [compatible = contains(type, "K"), compose = type.ends_with('C')](std::string_view text) {
         return normal_form(text, compatible, compose);

@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include <lamina/core/detail/json_field.hpp>
 #include <lamina/text/detail/byte_tokens.hpp>
-#include <lamina/text/detail/field.hpp>
 #include <lamina/text/detail/normalizer.hpp>
 #include <lamina/text/detail/regex.hpp>
 #include <lamina/text/detail/strings.hpp>
@@ -48,8 +48,8 @@ struct Metaspace {
   std::string mark;
   bool prefix_first = true, prefix_rest = true;
 
-  explicit Metaspace(const Field& step) : mark(step["replacement"].filled_string()) {
-    if (const Field scheme = step["prepend_scheme"]) {
+  explicit Metaspace(const JsonField& step) : mark(step["replacement"].filled_string()) {
+    if (const JsonField scheme = step["prepend_scheme"]) {
       prefix_rest = scheme.string() == "always";
       prefix_first = prefix_rest || scheme.string() == "first";
       if (!prefix_first && scheme.string() != "never") scheme.refuse();
@@ -66,8 +66,9 @@ class PreTokenizer {
 
   PreTokenizer() = default;
   explicit PreTokenizer(Regex pattern) { add_split(std::move(pattern), Delimiter::isolated); }
-  explicit PreTokenizer(const Field& stage) {
-    for_each_step(stage, "pretokenizers", [&](const Field& step, const std::string& type) { read_step(step, type); });
+  explicit PreTokenizer(const JsonField& stage) {
+    for_each_step(stage, "pretokenizers",
+                  [&](const JsonField& step, const std::string& type) { read_step(step, type); });
     stage.expect(steps_.size() <= kMaxSteps, "a shorter sequence");
   }
 
@@ -83,7 +84,7 @@ class PreTokenizer {
     steps_[step](text, at_start, [&](std::string_view word, bool first) { run(step + 1, word, first, sink); });
   }
 
-  void read_step(const Field& step, const std::string& type) {
+  void read_step(const JsonField& step, const std::string& type) {
     if (type == "Split") {
       add_split(read_pattern(step["pattern"]), read_delimiter(step["behavior"]), step["invert"].flag(false));
     } else if (type == "Digits") {
@@ -97,7 +98,7 @@ class PreTokenizer {
     }
   }
 
-  static Delimiter read_delimiter(const Field& behavior) {
+  static Delimiter read_delimiter(const JsonField& behavior) {
     const std::string& name = behavior.string();
     if (name == "Isolated") return Delimiter::isolated;
     if (name == "Removed") return Delimiter::removed;
@@ -113,7 +114,7 @@ class PreTokenizer {
     });
   }
 
-  void add_byte_level(const Field& step) {
+  void add_byte_level(const JsonField& step) {
     if (step["add_prefix_space"].flag(true)) {
       steps_.emplace_back([](std::string_view text, bool at_start, const Sink& sink) {
         sink(concat(text.starts_with(' ') ? "" : " ", text), at_start);
@@ -127,7 +128,7 @@ class PreTokenizer {
         [](std::string_view text, bool at_start, const Sink& sink) { sink(to_byte_alphabet(text), at_start); });
   }
 
-  void add_metaspace(const Field& step) {
+  void add_metaspace(const JsonField& step) {
     const Metaspace space(step);
     steps_.emplace_back([space](std::string_view text, bool at_start, const Sink& sink) {
       const std::string marked = replace_all(text, " ", space.mark);

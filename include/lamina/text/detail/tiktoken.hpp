@@ -73,7 +73,7 @@ inline void encode_by_rank(const Vocabulary& vocabulary, std::string_view word, 
 /// Reads GLM-4's tokenizer.model. The pattern and the prefix are in no data file, only in the model's Python code.
 inline void read_tiktoken(const std::filesystem::path& path, const TokenizerConfig& config, Pipeline& pipeline) {
   read_ranks(path, pipeline.vocabulary);
-  const Field family = config["tokenizer_class"];
+  const JsonField family = config["tokenizer_class"];
   family.expect(family.is_string() && family.string() == "ChatGLM4Tokenizer",
                 "\"ChatGLM4Tokenizer\", the only tiktoken class that is implemented");
   for (const AddedToken& token : config.added_tokens()) pipeline.add(token);

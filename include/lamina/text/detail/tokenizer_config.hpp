@@ -9,9 +9,9 @@
 #include <system_error>
 #include <vector>
 
+#include <lamina/core/detail/json_field.hpp>
 #include <lamina/core/types.hpp>
 #include <lamina/text/detail/added_tokens.hpp>
-#include <lamina/text/detail/field.hpp>
 #include <lamina/text/detail/vocabulary.hpp>
 
 namespace lamina::text::detail {
@@ -30,13 +30,13 @@ class TokenizerConfig {
       : config_(folder / "tokenizer_config.json", JsonFile::Need::optional),
         token_map_(folder / "special_tokens_map.json", JsonFile::Need::optional) {}
 
-  Field operator[](std::string_view key) const { return config_[key]; }
+  JsonField operator[](std::string_view key) const { return config_[key]; }
 
   std::vector<AddedToken> added_tokens() const {
     std::vector<AddedToken> tokens;
-    const Field table = config_["added_tokens_decoder"];
+    const JsonField table = config_["added_tokens_decoder"];
     if (!table) return tokens;
-    table.for_each_member([&](const std::string& key, const Field& entry) {
+    table.for_each_member([&](const std::string& key, const JsonField& entry) {
       const auto id = parse_id(key);
       if (!id) throw ConfigError(entry.where(), ": the key is not an id from 0 to ", kMaxTokenId);
       tokens.emplace_back(entry, *id);
@@ -47,7 +47,7 @@ class TokenizerConfig {
   /// The token named under `key`. If neither file has that key, the first special token with a `usual` spelling.
   std::optional<TokenId> named_token(std::string_view key, std::initializer_list<std::string_view> usual,
                                      const Vocabulary& vocabulary) const {
-    if (const Field entry = config_[key] ? config_[key] : token_map_[key]) {
+    if (const JsonField entry = config_[key] ? config_[key] : token_map_[key]) {
       const auto id = vocabulary.find((entry.is_string() ? entry : entry["content"]).string());
       entry.expect(id.has_value(), "a token of the vocabulary");
       return id;

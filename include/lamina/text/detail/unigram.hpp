@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include <lamina/core/detail/json_field.hpp>
 #include <lamina/core/types.hpp>
-#include <lamina/text/detail/field.hpp>
 #include <lamina/text/detail/strings.hpp>
 #include <lamina/text/detail/trie.hpp>
 #include <lamina/text/detail/vocabulary.hpp>
@@ -16,14 +16,14 @@ namespace lamina::text::detail {
 /// SentencePiece's unigram model: the split whose pieces have the highest total score.
 class Unigram {
  public:
-  static void read_pieces(const Field& model, Vocabulary& vocabulary) {
+  static void read_pieces(const JsonField& model, Vocabulary& vocabulary) {
     TokenId id = 0;
-    model["vocab"].for_each_item([&](const Field& entry) { vocabulary.add_piece(entry.item(0).string(), id++); });
+    model["vocab"].for_each_item([&](const JsonField& entry) { vocabulary.add_piece(entry.item(0).string(), id++); });
   }
 
-  Unigram(const Field& model, const Vocabulary& vocabulary)
-      : unknown_(model["unk_id"].integer()), byte_fallback_(model["byte_fallback"].flag(false)) {
-    model["vocab"].for_each_item([&](const Field& entry) {
+  Unigram(const JsonField& model, const Vocabulary& vocabulary)
+      : unknown_(read_id(model["unk_id"])), byte_fallback_(model["byte_fallback"].flag(false)) {
+    model["vocab"].for_each_item([&](const JsonField& entry) {
       const auto id = static_cast<TokenId>(scores_.size());
       if (!vocabulary.is_special(id)) pieces_.insert(entry.item(0).string(), id);
       scores_.push_back(entry.item(1).number());
