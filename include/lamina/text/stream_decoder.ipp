@@ -7,7 +7,9 @@
 namespace lamina::text {
 
 LAMINA_BODY std::string StreamDecoder::push(TokenId id) {
-  return tokenizer_.pipeline_->decode(state_, id, options_.skip_special_tokens);
+  std::string text;
+  tokenizer_.pipeline_->decode(state_, id, options_.skip_special_tokens, text);
+  return text;
 }
 
 LAMINA_BODY std::string StreamDecoder::finish() { return tokenizer_.pipeline_->detokenizer.finish(state_); }

@@ -24,7 +24,7 @@ LAMINA_BODY std::vector<TokenId> Tokenizer::encode(std::string_view text, const 
 LAMINA_BODY std::string Tokenizer::decode(std::span<const TokenId> ids, const DecodeOptions& options) const {
   detail::DecodeState state;
   std::string text;
-  for (const TokenId id : ids) text += pipeline_->decode(state, id, options.skip_special_tokens);
+  for (const TokenId id : ids) pipeline_->decode(state, id, options.skip_special_tokens, text);
   return text += pipeline_->detokenizer.finish(state);
 }
 

@@ -68,18 +68,20 @@ inline void require_utf8(std::string_view text, std::string_view what) {
   }
 }
 
-/// Moves the finished characters of `bytes` to the result, with U+FFFD for bad ones. At the end nothing is left.
-inline std::string take_characters(std::string& bytes, bool at_end) {
-  std::string text;
-  std::size_t at = 0;
+/// Moves the finished characters of `bytes` to `text`, with U+FFFD for bad ones. At the end nothing is left.
+inline void move_characters(std::string& bytes, bool at_end, std::string& text) {
+  std::size_t at = 0, copied = 0;
   while (at < bytes.size()) {
-    const Utf8Char next = first_char(std::string_view(bytes).substr(at));
+    const Utf8Char next = first_char({bytes.data() + at, bytes.size() - at});
     if (next.kind == Utf8Char::Kind::cut_short && !at_end) break;
-    append_char(text, next.code);
+    if (next.kind != Utf8Char::Kind::whole) {
+      append_char(text.append(bytes, copied, at - copied), next.code);
+      copied = at + next.size;
+    }
     at += next.size;
   }
+  text.append(bytes, copied, at - copied);
   bytes.erase(0, at);
-  return text;
 }
 
 }  // namespace lamina::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -25,17 +26,19 @@ class Detokenizer {
     for_each_step(stage, "decoders", [&](const JsonField& step, const std::string& type) { read_step(step, type); });
   }
 
-  /// The characters that `token` completes.
-  std::string push(DecodeState& state, std::string token) const {
-    for (const Step& step : steps_) token = step(token, !state.started);
+  /// Appends to `text` the characters that `token` completes.
+  void push(DecodeState& state, std::string_view token, std::string& text) const {
+    std::string rewritten;
+    for (const Step& step : steps_) token = rewritten = step(token, !state.started);
     state.started = true;
     state.pending += token;
-    return take(state, false);
+    take(state, false, text);
   }
 
   /// What is left at the end of the text. The state is then as new.
   std::string finish(DecodeState& state) const {
-    std::string rest = take(state, true);
+    std::string rest;
+    take(state, true, rest);
     state = {};
     return rest;
   }
@@ -44,11 +47,13 @@ class Detokenizer {
   /// Takes a token, and whether it is the first of the text.
   using Step = std::function<std::string(std::string_view, bool)>;
 
-  std::string take(DecodeState& state, bool at_end) const {
-    std::string text = take_characters(state.pending, at_end);
-    for (; state.stripped < strip_count_ && text.starts_with(strip_); ++state.stripped) text.erase(0, strip_.size());
-    if (!text.empty()) state.stripped = strip_count_;
-    return text;
+  void take(DecodeState& state, bool at_end, std::string& text) const {
+    const std::size_t start = text.size();
+    move_characters(state.pending, at_end, text);
+    for (; state.stripped < strip_count_ && text.compare(start, strip_.size(), strip_) == 0; ++state.stripped) {
+      text.erase(start, strip_.size());
+    }
+    if (text.size() > start) state.stripped = strip_count_;
   }
 
   void read_step(const JsonField& step, const std::string& type) {

@@ -85,12 +85,12 @@ struct Pipeline {
     raw_tokens.split(text, allow, on_stretch, on_token);
   }
 
-  /// The characters that `id` completes.
-  std::string decode(DecodeState& state, TokenId id, bool skip_special) const {
+  /// Appends to `text` the characters that `id` completes.
+  void decode(DecodeState& state, TokenId id, bool skip_special, std::string& text) const {
     if (id < 0) throw InputError("cannot decode the negative token id ", id);
     const Vocabulary::Entry* entry = vocabulary.at(id);
-    if (entry == nullptr || (skip_special && entry->special)) return {};
-    return detokenizer.push(state, entry->token);
+    if (entry == nullptr || (skip_special && entry->special)) return;
+    detokenizer.push(state, entry->token, text);
   }
 };
 
