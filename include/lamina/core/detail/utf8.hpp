@@ -72,6 +72,10 @@ inline void require_utf8(std::string_view text, std::string_view what) {
 inline void move_characters(std::string& bytes, bool at_end, std::string& text) {
   std::size_t at = 0, copied = 0;
   while (at < bytes.size()) {
+    if (static_cast<unsigned char>(bytes[at]) < 0x80) {
+      ++at;
+      continue;
+    }
     const Utf8Char next = first_char({bytes.data() + at, bytes.size() - at});
     if (next.kind == Utf8Char::Kind::cut_short && !at_end) break;
     if (next.kind != Utf8Char::Kind::whole) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -83,6 +84,11 @@ class Bpe {
       unknown_ = vocabulary.find(unknown.string());
       unknown.expect(unknown_.has_value(), "a token of the vocabulary");
     }
+    for (char32_t code = 0; code < early_characters_.size(); ++code) {
+      std::string character;
+      append_char(character, code);
+      early_characters_[code] = vocabulary.find_plain(character);
+    }
     std::int32_t rank = 0;
     model["merges"].for_each_item([&](const JsonField& merge) { add_merge(merge, rank++, vocabulary); });
   }
@@ -90,8 +96,9 @@ class Bpe {
   void operator()(const Vocabulary& vocabulary, std::string_view word, std::vector<TokenId>& ids) const {
     if (const auto whole = ignore_merges_ ? vocabulary.find_plain(word) : std::nullopt) return ids.push_back(*whole);
     const std::size_t first = ids.size();
-    for_each_char(word, [&](std::string_view bytes, char32_t) {
-      if (const auto id = vocabulary.find_plain(bytes)) return ids.push_back(*id);
+    for_each_char(word, [&](std::string_view bytes, char32_t code) {
+      const auto id = code < early_characters_.size() ? early_characters_[code] : vocabulary.find_plain(bytes);
+      if (id) return ids.push_back(*id);
       if (byte_fallback_ && vocabulary.append_fallback(bytes, ids)) return;
       if (unknown_ && !(fuse_unknown_ && ids.size() > first && ids.back() == *unknown_)) ids.push_back(*unknown_);
     });
@@ -124,6 +131,8 @@ class Bpe {
 
   bool byte_fallback_, fuse_unknown_, ignore_merges_;
   std::optional<TokenId> unknown_;
+  /// The ids of the first code points, among which is the whole byte alphabet. They spare most text a hash.
+  std::array<std::optional<TokenId>, 512> early_characters_;
   std::unordered_map<std::int64_t, Merge> merges_;
 };
 

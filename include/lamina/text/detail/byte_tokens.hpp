@@ -45,7 +45,8 @@ inline std::string from_byte_alphabet(std::string_view token) {
     foreign = foreign || code >= kByteAlphabet.bytes.size() || kByteAlphabet.bytes[code] < 0;
     if (!foreign) bytes += static_cast<char>(kByteAlphabet.bytes[code]);
   });
-  return foreign ? std::string(token) : bytes;
+  if (foreign) bytes = token;
+  return bytes;
 }
 
 /// SentencePiece's spelling, such as `<0x0A>`.
