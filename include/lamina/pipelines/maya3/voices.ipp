@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include <lamina/core/detail/json.hpp>
+#include <lamina/core/detail/json_field.hpp>
 #include <lamina/core/detail/linkage.hpp>
 #include <lamina/core/detail/mapped_file.hpp>
 #include <lamina/core/detail/strings.hpp>
@@ -60,14 +60,14 @@ LAMINA_BODY Voices::Voices(const std::filesystem::path& release) : path_(release
   const ConfigFile file = ConfigFile::read(path_);
   if (!file.has("voices")) file.refuse("voices", "expected a list of voices");
   fields_ = file.children("voices");
-  const detail::Json json = detail::read_json(path_);
+  const detail::JsonFile json(path_, detail::JsonFile::Need::required);
   for (const ConfigFile& voice : fields_) {
     Entry entry{voice.get<std::string>("name"), voice.choice("mode", {"named", "plain", "spk", "icl", "icl_spk"})};
     if (entry.name.empty() || index_of(entry.name)) voice.refuse("name", "expected a name that no other voice has");
-    for (const auto& [field, value] : json["voices"][entries_.size()].items()) {
-      if (field == "name" || field == "mode" || field == "ecapa" || field == "ref_clips" || value.is_null()) continue;
-      entry.details.emplace(field, value.is_string() ? value.get<std::string>() : value.dump());
-    }
+    json["voices"].item(entries_.size()).for_each_member([&](const std::string& field, const detail::JsonField& value) {
+      if (field == "name" || field == "mode" || field == "ecapa" || field == "ref_clips" || !value) return;
+      entry.details.emplace(field, value.is_string() ? value.string() : value.dump());
+    });
     entries_.push_back(std::move(entry));
   }
 }

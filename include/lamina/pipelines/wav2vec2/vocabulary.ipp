@@ -1,6 +1,8 @@
 #pragma once
 
-#include <lamina/core/detail/json.hpp>
+#include <limits>
+
+#include <lamina/core/detail/json_field.hpp>
 #include <lamina/core/detail/linkage.hpp>
 #include <lamina/core/detail/strings.hpp>
 #include <lamina/pipelines/wav2vec2/vocabulary.hpp>
@@ -15,12 +17,13 @@ LAMINA_BODY CtcVocabulary CtcVocabulary::read(const std::filesystem::path& folde
   const bool lower = config.get<bool>("do_lower_case", false);
   std::map<Index, std::string> pieces;
   const auto add = [&](const std::filesystem::path& path) {
-    const detail::Json ids = detail::read_json(path);
-    if (!ids.is_object()) throw FileError(path, ": expected an object from characters to ids");
-    for (const auto& [piece, id] : ids.items()) {
-      if (!id.is_number_unsigned()) throw FileError(path, ": the value of \"", piece, "\" is not an id");
-      pieces[id.get<Index>()] = piece == delimiter ? " " : lower ? detail::lower_case(piece) : piece;
-    }
+    const detail::JsonFile ids(path, detail::JsonFile::Need::required);
+    if (!ids.root().is_object()) throw FileError(path, ": expected an object from characters to ids");
+    ids.root().for_each_member([&](const std::string& piece, const detail::JsonField& id) {
+      if (!id.is_integer() || id.number() < 0) throw FileError(path, ": the value of \"", piece, "\" is not an id");
+      const Index at = id.integer(0, std::numeric_limits<TokenId>::max());
+      pieces[at] = piece == delimiter ? " " : lower ? detail::lower_case(piece) : piece;
+    });
   };
   add(folder / "vocab.json");
   if (pieces.empty()) throw FileError(folder / "vocab.json", ": the vocabulary is empty");
