@@ -21,12 +21,13 @@ const char* class_of(const std::exception& error) {
 
 }  // namespace
 
-// The linker sends the library's pauses here. Each is reported in milliseconds, and lasts one.
+// The linker sends the library's pauses here. Each is reported in milliseconds, and lasts 20: a process that polls a
+// lock much faster could fill its pipe before the test reads it.
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" int __real_nanosleep(const timespec* asked, timespec* left);
 extern "C" int __wrap_nanosleep(const timespec* asked, timespec* left) {
   std::cout << "pause " << asked->tv_sec * 1000 + asked->tv_nsec / 1'000'000 << '\n';
-  const timespec brief{.tv_sec = 0, .tv_nsec = 1'000'000};
+  const timespec brief{.tv_sec = 0, .tv_nsec = 20'000'000};
   return __real_nanosleep(&brief, left);
 }
 // NOLINTEND(readability-identifier-naming)
