@@ -153,6 +153,10 @@ void print(std::string_view text) {
 
 void note(std::string_view line) { std::fprintf(stderr, "%.*s\n", static_cast<int>(line.size()), line.data()); }
 
+std::string explain(const std::exception& error) {
+  return concat(error.what(), dynamic_cast<const CapacityError*>(&error) != nullptr ? "; raise --context" : "");
+}
+
 std::string read_standard_input() {
   std::string text;
   std::array<char, 65536> block{};

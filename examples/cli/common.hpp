@@ -66,6 +66,9 @@ void print(std::string_view text);
 /// Writes a line to standard error.
 void note(std::string_view line);
 
+/// An error's message, with the flag that would mend it if there is one.
+std::string explain(const std::exception& error);
+
 std::string read_standard_input();
 
 /// With `digits` decimals.

@@ -104,11 +104,9 @@ int main(int argc, char** argv) {
     return lamina::cli::run(argc, argv);
   } catch (const lamina::cli::UsageError& error) {
     return lamina::cli::fail(error.what(), 2);
-  } catch (const lamina::CapacityError& error) {
-    return lamina::cli::fail(lamina::cli::concat(error.what(), "; raise --context").c_str(), 1);
   } catch (const std::bad_alloc&) {
     return lamina::cli::fail("out of memory", 1);
   } catch (const std::exception& error) {
-    return lamina::cli::fail(error.what(), 1);
+    return lamina::cli::fail(lamina::cli::explain(error).c_str(), 1);
   }
 }

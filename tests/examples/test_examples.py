@@ -5,16 +5,36 @@ import subprocess
 
 import numpy as np
 import pytest
-from program import BIN, CASES, downloaded, forward
+import tiny_chat
+from program import BIN, CASES, downloaded, forward, lamina
 from safetensors.numpy import load_file
 
 
-def output_of(name, *args):
+def output_of(name, *args, stdin=""):
     if not (BIN / name).exists():
         pytest.skip(f"{name} is not part of this build")
-    done = subprocess.run([BIN / name, *args], capture_output=True, text=True)
+    done = subprocess.run([BIN / name, *args], input=stdin, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+@pytest.fixture
+def chat_model(tmp_path):
+    (tmp_path / "generation_config.json").write_text('{"max_new_tokens": 8}')
+    return tiny_chat.write(tmp_path)
+
+
+def test_the_chat_example_answers_as_the_program_does(chat_model):
+    answer = output_of("example_chat", chat_model, "Hi")
+    assert len(answer) == 8
+    assert answer + "\n" == lamina("run", chat_model, "--prompt", "Hi").out
+
+
+def test_a_family_of_ones_own_chats(chat_model):
+    expected = lamina("run", chat_model, stdin="one\ntwo\n").out
+    sizes = {"vocab": 258, "dim": 32, "inner": 32, "heads": 2, "depth": 1, "block_size": 128}
+    (chat_model / "config.json").write_text(json.dumps({"model_type": "nano", **sizes}))
+    assert output_of("example_own_family", chat_model, stdin="one\ntwo\n") == expected
 
 
 def test_gpt2_continues_as_transformers_does():

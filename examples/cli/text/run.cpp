@@ -87,7 +87,7 @@ class Run : public Command {
         finish(model.chat(line, print));
       } catch (const InputError& error) {
         if (::isatty(STDIN_FILENO) == 0) throw;  // A person can try again; a script must notice.
-        note(concat("lamina: ", error.what()));
+        note(concat("lamina: ", explain(error)));
       }
     }
     return 0;

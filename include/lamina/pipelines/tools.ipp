@@ -41,6 +41,10 @@ LAMINA_BODY Inspection inspect(const Families& families, const std::filesystem::
 LAMINA_BODY void forward(const Families& families, const std::filesystem::path& folder, const ForwardOptions& forward,
                          const PipelineOptions& options) {
   if (forward.greedy < 0) throw InputError("greedy is ", forward.greedy, "; expected 0 or more");
+  if (!forward.trace.empty() && forward.trace != "/dev/null" &&
+      forward.trace.lexically_normal() == forward.outputs.lexically_normal()) {
+    throw InputError(forward.outputs, " is named for both the outputs and the trace");
+  }
   // Opened first, so that a bad path fails before the work, and committed together.
   detail::OutputFile outputs(forward.outputs);
   std::optional<detail::OutputFile> trace_file;
