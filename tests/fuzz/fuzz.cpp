@@ -27,9 +27,7 @@ const TempFolder& folder_with(std::string_view name, std::string_view content) {
   return folder;
 }
 
-TensorFile parse_safetensors(std::string_view input) {
-  return parse_safetensors(std::as_bytes(std::span(input)), "input");
-}
+TensorFile tensors_in(std::string_view input) { return parse_safetensors(std::as_bytes(std::span(input)), "input"); }
 
 void tolerating_errors(auto action) {
   try {
@@ -39,7 +37,7 @@ void tolerating_errors(auto action) {
 }
 
 void safetensors(std::string_view input) {
-  for (const auto& [key, tensor] : parse_safetensors(input).tensors) {
+  for (const auto& [key, tensor] : tensors_in(input).tensors) {
     tolerating_errors([&] { tensor.aligned().floats(); });
   }
 }
@@ -80,7 +78,7 @@ void npy(std::string_view input) { parse_npy(std::as_bytes(std::span(input)), "i
 void gptq(std::string_view input) {
   const auto choice = static_cast<int>(input.size());
   const GptqConfig format{4, choice % 5 * 8 - 1, choice % 2 == 0, choice % 7 == 0, choice % 3 != 0, choice % 11 - 2};
-  const WeightSource source{.tensors = parse_safetensors(input).tensors, .gptq = format};
+  const WeightSource source{.tensors = tensors_in(input).tensors, .gptq = format};
   const auto layer = load<GPTQLinear<Cpu>>(source, LinearOptions{32, 32}, {.allow_unused = true, .threads = 1});
   for (const Precision precision : {Precision::exact, Precision::fast}) {
     Context<Cpu> ctx({precision, 1});
