@@ -1,6 +1,5 @@
 #include <lamina/models/maya3/config.ipp>
 #include <lamina/models/mimi/config.ipp>
-#include <lamina/models/mimi/detail/checks.ipp>
 #include <lamina/models/moshi/checkpoint.ipp>
 #include <lamina/models/moshi/config.ipp>
 #include <lamina/models/speechllm/config.ipp>
@@ -8,12 +7,20 @@
 #include <lamina/models/wav2vec2/preprocessor.ipp>
 #include <lamina/models/wavlm.ipp>
 #include <lamina/pipelines/maya3/detail/frame_loop.ipp>
+#include <lamina/pipelines/maya3/detail/speaker.ipp>
+#include <lamina/pipelines/maya3/detail/tools.ipp>
 #include <lamina/pipelines/maya3/options.ipp>
 #include <lamina/pipelines/maya3/prompt.ipp>
 #include <lamina/pipelines/maya3/script.ipp>
 #include <lamina/pipelines/maya3/speak.ipp>
 #include <lamina/pipelines/maya3/voices.ipp>
 #include <lamina/pipelines/mimi/codes_file.ipp>
+#include <lamina/pipelines/mimi/detail/tools.ipp>
+#include <lamina/pipelines/moshi/detail/talker.ipp>
+#include <lamina/pipelines/moshi/detail/tools.ipp>
+#include <lamina/pipelines/plain_text.ipp>
 #include <lamina/pipelines/speechllm/answer.ipp>
+#include <lamina/pipelines/speechllm/detail/listener.ipp>
+#include <lamina/pipelines/wav2vec2/detail/listener.ipp>
 #include <lamina/pipelines/wav2vec2/transcriber.ipp>
 #include <lamina/pipelines/wav2vec2/vocabulary.ipp>

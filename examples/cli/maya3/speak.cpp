@@ -1,48 +1,25 @@
 // `speak`: text in, audio out.
-#include <algorithm>
+#include <cerrno>
 #include <chrono>
-#include <cmath>
+#include <cstring>
 #include <fstream>
 #include <iterator>
-#include <numeric>
 
-#include <unistd.h>
-
-#include <lamina/core/detail/json.hpp>
-#include <lamina/core/detail/mapped_file.hpp>
-#include <lamina/core/detail/strings.hpp>
-#include <lamina/pipelines/maya3/prompt.hpp>
-#include <lamina/text/tokenizer.hpp>
+#include <lamina/pipelines/maya3/voices.hpp>
+#include <lamina/pipelines/plain_text.hpp>
+#include <lamina/pipelines/speak.hpp>
 
 #include "audio_ends.hpp"
-#include "family.hpp"
-#include "synthesizer.hpp"
 
 namespace lamina::cli {
 namespace {
-
-/// The same text whichever editor saved it: UTF-8 with no byte-order mark, plain spaces, and plain, bare line ends.
-std::string as_typed(std::string_view content, std::string_view what) {
-  using detail::replace_all;
-  const std::string decoded = detail::decode_text(content);
-  detail::require_utf8(decoded, what);
-  std::string typed;
-  for (const char byte : replace_all(replace_all(replace_all(decoded, "\uFEFF", ""), "\u00A0", " "), "\r\n", "\n")) {
-    const auto code = static_cast<unsigned char>(byte);
-    if (code < ' ' && !detail::is_python_space(code))
-      throw InputError(what, " is not plain text: it contains the control character ", int{code});
-    if (byte == '\r' || byte == '\n') typed.erase(typed.find_last_not_of(" \t") + 1);
-    typed += byte == '\r' ? '\n' : byte;
-  }
-  return typed;
-}
 
 /// Not mapped, so that it may be a pipe.
 std::string read_text_file(const std::string& path) {
   std::error_code ignored;
   if (std::filesystem::is_directory(path, ignored)) throw FileError(path, ": expected a text file, not a folder");
   std::ifstream file(path, std::ios::binary);
-  if (!file) throw FileError(path, ": cannot open: ", detail::system_message());
+  if (!file) throw FileError(path, ": cannot open: ", std::strerror(errno));
   return {std::istreambuf_iterator<char>(file), {}};
 }
 
@@ -80,116 +57,78 @@ class Speak : public Command {
       throw InputError("--voice does not go with --reference or --speaker: a name was never trained with either");
   }
 
-  static void list_voices(const std::filesystem::path& folder) {
-    const maya3::Voices voices(folder);
-    if (voices.entries().empty()) note(detail::concat(folder, " lists no voices"));
-    for (const auto& [name, mode, details] : voices.entries()) {
+  static void list_voices(const SpeakPipeline& model, const std::filesystem::path& folder) {
+    const std::vector<VoiceInfo> voices = model.voices();
+    if (voices.empty()) note(folder.string() + " lists no voices");
+    for (const auto& [name, mode, details] : voices) {
       std::string described;
-      for (const auto& [field, value] : details)
-        described += detail::concat(described.empty() ? '\t' : ' ', field, '=', value);
-      print(detail::concat(name, '\t', mode, described, '\n'));
+      for (const auto& [field, value] : details) described += concat(described.empty() ? '\t' : ' ', field, '=', value);
+      print(concat(name, '\t', mode, described, '\n'));
     }
   }
 
   std::string given_text() const {
-    if (text_file_) return as_typed(read_text_file(*text_file_), *text_file_);
-    return as_typed(text_ ? *text_ : read_standard_input(), "the text");
+    if (text_file_) return plain_text(read_text_file(*text_file_), *text_file_);
+    return plain_text(text_ ? *text_ : read_standard_input());
   }
 
-  /// The codes of --reference are one stand-in frame, until the codec is there to make them.
-  maya3::Voice voice(const std::filesystem::path& folder, const Maya3Config& config) const {
-    if (voice_) return maya3::Voices(folder).load(*voice_, config);
-    maya3::Voice voice;
-    if (reference_)
-      voice.clip = {as_typed(*reference_text_, "the reference transcript"), reference_language_,
-                    std::vector<TokenId>(config.codebooks)};
-    if (!speaker_) return voice;
-    voice.speaker = maya3::read_speaker(*speaker_, config);
-    const double length =
-        std::sqrt(std::inner_product(voice.speaker.begin(), voice.speaker.end(), voice.speaker.begin(), 0.0));
-    if (std::abs(length - 1.0) > 0.1)
-      note("lamina: the speaker vector has the length " + fixed(length, 2) + "; the model was trained on unit vectors");
-    return voice;
-  }
-
-  std::vector<float> reference_samples(const Maya3Config& config, Index positions) const {
-    const double most_seconds = static_cast<double>(positions) * detail::tts::kFrameSeconds;
-    std::vector<float> samples(static_cast<std::size_t>(most_seconds * static_cast<double>(config.sample_rate)) + 1);
-    const Index count = AudioReader(*reference_, config.sample_rate).read(samples);
-    if (count == std::ssize(samples)) {
-      throw InputError(*reference_, ": the clip is too long: the context holds ", fixed(most_seconds, 0),
-                       " s in all, and 3 to 10 s are best");
+  ReferenceClip reference(const SpeakPipeline& model) const {
+    const std::string transcript = plain_text(*reference_text_, "the reference transcript");
+    std::vector<float> samples =
+        AudioReader(*reference_, model.sample_rate()).read_at_most(model.longest_reference() + 1);
+    if (std::ssize(samples) > model.longest_reference()) {
+      throw InputError(*reference_, ": the clip is too long: the context holds ",
+                       model.longest_reference() / model.sample_rate(), " s in all, and 3 to 10 s are best");
     }
-    samples.resize(count);
-    return samples;
+    return {std::move(samples), transcript, reference_language_};
   }
 
-  maya3::SpeechOptions speech_options(const Maya3Config& config) const {
-    maya3::SpeechOptions options{.codebooks = codebooks_.value_or(config.codebooks), .seed = common_.seed_or_fresh()};
-    if (options.codebooks > config.codebooks)
-      throw InputError("--codebooks is ", options.codebooks, ", and the model has ", config.codebooks, " codebooks");
-    if (options.codebooks % 8 != 0 && options.codebooks != config.codebooks)
-      note("lamina: the model was trained on all its codebooks and on the first 8, 16 and 24, not on this number");
-    options.temperature = static_cast<float>(temperature_.value_or(options.temperature));
-    options.top_k = top_k_.value_or(options.top_k);
-    options.top_p = static_cast<float>(top_p_.value_or(options.top_p));
-    options.repetition_penalty = static_cast<float>(penalty_.value_or(options.repetition_penalty));
-    options.depth_temperature = static_cast<float>(depth_temperature_.value_or(options.depth_temperature));
-    options.depth_top_k = depth_top_k_.value_or(options.depth_top_k);
-    return options;
+  SpeakRequest request(const SpeakPipeline& model, const std::filesystem::path& folder) const {
+    if (voice_ == "") throw InputError("--voice is empty; --list-voices prints the names");
+    return {.voice = voice_.value_or(""),
+            .speaker = speaker_ ? maya3::read_speaker(*speaker_, Maya3Config::read(folder)) : std::vector<float>(),
+            .reference = reference_ ? std::optional(reference(model)) : std::nullopt,
+            .language = language_,
+            .seed = common_.seed_or_fresh(),
+            .codebooks = codebooks_,
+            .temperature = temperature_,
+            .top_k = top_k_,
+            .top_p = top_p_,
+            .repetition_penalty = penalty_,
+            .depth_temperature = depth_temperature_,
+            .depth_top_k = depth_top_k_};
   }
 
-  static void record(Synthesizer& synthesizer, const maya3::Script& script, const maya3::SpeechOptions& options,
-                     AudioWriter& writer, Index sample_rate) {
+  static void record(SpeakPipeline& model, const std::string& text, const SpeakRequest& request, AudioWriter& writer) {
     using Clock = std::chrono::steady_clock;
     const auto elapsed = [start = Clock::now()] { return std::chrono::duration<double>(Clock::now() - start).count(); };
     std::optional<double> first_audio;
-    const std::vector<maya3::Spoken> spoken = synthesizer.speak(script, options, [&](std::span<const float> samples) {
+    const SpeakReport report = model.speak(text, request, [&](std::span<const float> samples) {
       if (!first_audio) first_audio = elapsed();
       writer.write(samples);
-      return true;
     });
-    const double seconds = static_cast<double>(writer.position()) / static_cast<double>(sample_rate);
-    const double factor = elapsed() / seconds;
+    const double prepared = report.prepare_seconds;
+    const double seconds = static_cast<double>(writer.position()) / static_cast<double>(model.sample_rate());
+    const double factor = (elapsed() - prepared) / seconds;
     writer.finish();
-    for (std::size_t at = 0; at < spoken.size(); ++at) {
-      if (spoken[at].ending == maya3::Ending::end_of_audio) continue;
-      note(detail::concat("lamina: piece ", at + 1, " of ", spoken.size(), " was cut after ", spoken[at].frames,
-                          " frames, ",
-                          spoken[at].ending == maya3::Ending::loop ? "as it kept repeating" : "at its length limit"));
-    }
-    note(detail::concat(fixed(seconds, 2), " s of audio; time to first audio ", fixed(first_audio.value_or(0), 3),
-                        " s; real-time factor ", fixed(factor, 3)));
+    note(concat(fixed(seconds, 2), " s of audio; time to first audio ",
+                fixed(first_audio.value_or(prepared) - prepared, 3), " s; real-time factor ", fixed(factor, 3)));
   }
 
   int run() override {
     check_usage();
     if (reference_) refuse_same_file(*reference_, output_);
-    check_backend(common_);
+    const lamina::Families families = common_.families();
     const std::filesystem::path folder = resolve(common_.model);
-    const std::string& family = family_of(common_, folder).name;
-    if (family != "maya3") throw InputError(folder, ": ", family, " is not a text-to-speech model");
-    const Maya3Config config = Maya3Config::read(folder);
-    if (list_voices_) return list_voices(folder), 0;
-
-    const std::string said = given_text();
-    const text::Tokenizer tokenizer(folder / config.backbone_folder);
-    maya3::Voice chosen = voice(folder, config);
-    maya3::ScriptOptions limits{language_};
-    limits.positions = std::min(limits.positions, common_.capacity(limits.positions));
-    maya3::Script script = maya3::write_script(config, tokenizer, chosen, said, limits);
-    const maya3::SpeechOptions options = speech_options(config);
-    const std::vector<float> clip = reference_ ? reference_samples(config, limits.positions) : std::vector<float>();
-    AudioWriter writer = open_audio_output(output_, config.sample_rate);
-
-    const auto synthesizer =
-        provided<OpenSynthesizer>(common_)(common_, config, resolve(codec_.value_or(config.codec)));
-    if (reference_) {
-      chosen.clip->codes = synthesizer->encode(clip);
-      script = maya3::write_script(config, tokenizer, chosen, said, limits);
-    }
-    synthesizer->load_model(folder, options.codebooks);
-    record(*synthesizer, script, options, writer, config.sample_rate);
+    PipelineOptions options = common_.pipeline_options();
+    // As a name, --codec is downloaded only once the text has passed its checks.
+    if (codec_) options.resolve = [&](std::string_view /*named*/, Fetch what) { return resolve(*codec_, what); };
+    SpeakPipeline model(families, folder, options, {.defer_loading = true});
+    if (list_voices_) return list_voices(model, folder), 0;
+    const std::string text = given_text();
+    const SpeakRequest how = request(model, folder);
+    AudioWriter writer = open_audio_output(output_, model.sample_rate());
+    record(model, text, how, writer);
     return 0;
   }
 

@@ -3,20 +3,23 @@
 #include <csignal>
 #include <cstdio>
 #include <optional>
+#include <utility>
 
-#include <lamina/core/detail/output_file.hpp>
+#include <fcntl.h>
+
+#include <lamina/bench/timing.hpp>
+#include <lamina/checkpoint/load.hpp>
+#include <lamina/pipelines/codec.hpp>
 #include <lamina/pipelines/mimi/codes_file.hpp>
-#include <lamina/text/stream_decoder.hpp>
+#include <lamina/pipelines/talk.hpp>
 
 #include "audio_ends.hpp"
-#include "family.hpp"
-#include "streams.hpp"
 
 namespace lamina::cli {
 namespace {
 
-class Codec : public Command {
-  static constexpr Index kChunkFrames = MimiStateOptions{}.step_frames;
+class Transcode : public Command {
+  static constexpr Index kChunkFrames = 32;
 
   void declare(Flags& flags) override {
     flags.choice("direction", direction_, {"encode", "decode"}, "From audio to codes, or back");
@@ -28,40 +31,34 @@ class Codec : public Command {
 
   int run() override {
     refuse_same_file(input_, output_);
-    folder_ = resolve(common_.model);
-    const std::string& family = family_of(common_, folder_).name;
-    if (family != "mimi" && family != "moshi") throw InputError(folder_, ": ", family, " is not a codec");
-    const auto config = read_config<MimiConfig>(folder_);
+    const std::filesystem::path folder = resolve(common_.model);
+    CodecPipeline codec(common_.families(), folder, common_.pipeline_options());
+    const auto config = read_config<MimiConfig>(folder);
     if (direction_ == "encode") {
-      encode(config);
+      encode(codec, config);
     } else {
-      decode(config);
+      decode(codec, config);
     }
     return 0;
   }
 
-  Index codebooks_of(Index present) const {
-    detail::check_codebooks(codebooks_.value_or(present), present);
-    return codebooks_.value_or(present);
-  }
-
-  void encode(const MimiConfig& config) const {
-    MimiCodes clip{.codebooks = codebooks_of(config.codebooks())};
+  void encode(CodecPipeline& codec, const MimiConfig& config) const {
+    MimiCodes clip = MimiCodes{config.codebooks()}.leading(codebooks_.value_or(config.codebooks()));
     AudioReader input = open_audio_input(input_, config.sample_rate);
     if (output_ == "-") refuse_terminal(STDOUT_FILENO);
-    auto output = output_ == "-" ? detail::OutputFile(STDOUT_FILENO, "standard output") : detail::OutputFile(output_);
-    const auto stream = provided<OpenCodecStream>(common_)(common_, folder_);
+    auto output = output_ == "-" ? MimiCodesWriter(STDOUT_FILENO, "standard output") : MimiCodesWriter(output_);
     const ProgressCallback bar = progress_bar("encoding");
-    std::vector<float> chunk(kChunkFrames * config.frame_size());
-    while (!chunk.empty()) {
-      chunk.resize(input.read(chunk));
-      const std::vector<TokenId> codes = stream->encode(chunk, clip.codebooks);
+    const auto keep = [&](const std::vector<TokenId>& codes) {
       clip.codes.insert(clip.codes.end(), codes.begin(), codes.end());
+    };
+    std::vector<float> chunk(kChunkFrames * config.frame_size());
+    while (const Index count = input.read(chunk)) {
+      keep(codec.push_samples(std::span(chunk).first(count), clip.codebooks));
       show_progress(bar, input);
     }
+    keep(codec.finish(clip.codebooks));
     clip.samples = input.position();
-    detail::write_safetensors(output, clip.file(config));
-    output.commit();
+    output.write(clip, config);
   }
 
   MimiCodes read_codes(const MimiConfig& config) const {
@@ -72,18 +69,15 @@ class Codec : public Command {
     return MimiCodes::from(parse_safetensors(std::as_bytes(std::span(bytes)), name), config, name);
   }
 
-  void decode(const MimiConfig& config) const {
-    const MimiCodes clip = read_codes(config);
-    const Index codebooks = codebooks_of(clip.codebooks);
+  void decode(CodecPipeline& codec, const MimiConfig& config) const {
+    MimiCodes clip = read_codes(config);
+    if (codebooks_) clip = clip.leading(*codebooks_);
     AudioWriter output = open_audio_output(output_, config.sample_rate);
-    const auto stream = provided<OpenCodecStream>(common_)(common_, folder_);
     const ProgressCallback bar = progress_bar("decoding");
-    for (Index first = 0; first < clip.frames(); first += kChunkFrames) {
-      std::vector<TokenId> codes;
-      for (Index frame = first; frame < std::min(first + kChunkFrames, clip.frames()); ++frame) {
-        std::copy_n(clip.codes.begin() + frame * clip.codebooks, codebooks, std::back_inserter(codes));
-      }
-      const std::vector<float> samples = stream->decode(codes, codebooks);
+    for (std::span<const TokenId> left = clip.codes; !left.empty();) {
+      const std::span chunk = left.first(std::min(std::ssize(left), kChunkFrames * clip.codebooks));
+      left = left.subspan(chunk.size());
+      const std::vector<float> samples = codec.push_codes(chunk, clip.codebooks);
       output.write(std::span(samples).first(std::min(std::ssize(samples), clip.samples - output.position())));
       bar({input_, static_cast<std::uint64_t>(output.position()), static_cast<std::uint64_t>(clip.samples)});
     }
@@ -95,7 +89,6 @@ class Codec : public Command {
   std::string input_;
   std::string output_;
   std::optional<Index> codebooks_;
-  std::filesystem::path folder_;
 };
 
 /// Compares the time that frames take with the time that they last.
@@ -112,8 +105,8 @@ class Pace {
   }
 
   std::string summary() const {
-    return detail::concat(frames_, " frames took ", fixed(1e3 * busy_ / static_cast<double>(frames_), 1),
-                          " ms each, and last ", fixed(1e3 * frame_seconds_, 1), " ms");
+    return concat(frames_, " frames took ", fixed(1e3 * busy_ / static_cast<double>(frames_), 1), " ms each, and last ",
+                  fixed(1e3 * frame_seconds_, 1), " ms");
   }
 
  private:
@@ -145,23 +138,23 @@ class Talk : public Command {
     flags.flag("--shuffled-depth", shuffled_depth_, "Reorders depth weights that a draft converter cut wrongly");
   }
 
-  MoshiSampling sampling() const {
-    MoshiSampling both;
-    both.audio.temperature = static_cast<float>(temperature_.value_or(both.audio.temperature));
-    both.text.temperature =
-        static_cast<float>(text_temperature_.value_or(temperature_.value_or(both.text.temperature)));
-    both.audio.top_k = top_k_.value_or(both.audio.top_k);
-    both.text.top_k = text_top_k_.value_or(top_k_.value_or(both.text.top_k));
-    both.text.seed = common_.seed_or_fresh();
-    both.audio.seed = both.text.seed + 1;
-    return both;
-  }
-
-  std::optional<text::StreamDecoder> open_words(const std::filesystem::path& folder) const {
-    if (!tokenizer_.empty()) return text::StreamDecoder(text::Tokenizer(resolve(tokenizer_, Fetch::tokenizer)));
-    if (detail::is_present(folder / "tokenizer.json")) return text::StreamDecoder(text::Tokenizer(folder));
-    note(detail::concat("lamina: ", folder, " has no tokenizer.json, so no words are shown; see --tokenizer"));
-    return std::nullopt;
+  TalkPipeline open_model() const {
+    const std::filesystem::path folder = resolve(common_.model);
+    PipelineOptions options = common_.pipeline_options();
+    options.notice = [tell = options.notice](std::string_view line) {
+      tell(concat(line, line.find("tokenizer.json") != line.npos ? "; see --tokenizer" : ""));
+    };
+    return {common_.families(),
+            folder,
+            options,
+            {.tokenizer = tokenizer_.empty() ? std::filesystem::path() : resolve(tokenizer_, Fetch::tokenizer),
+             .seed = common_.seed_or_fresh(),
+             .temperature = temperature_,
+             .top_k = top_k_,
+             .text_temperature = text_temperature_,
+             .text_top_k = text_top_k_,
+             .shuffled_depth = shuffled_depth_,
+             .defer_loading = true}};
   }
 
   /// Words go to standard output, unless the audio does.
@@ -174,13 +167,13 @@ class Talk : public Command {
 
   bool words_meet_notes() const { return output_ == "-" || ::isatty(STDOUT_FILENO) != 0; }
 
-  void converse(TalkStream& stream, const MimiConfig& codec, AudioReader& input, AudioWriter& output, Pace& pace) {
+  void converse(TalkPipeline& model, AudioReader& input, AudioWriter& output, Pace& pace) {
     const ProgressCallback bar = progress_bar("talking");
-    std::vector<float> frame(codec.frame_size());
+    std::vector<float> frame(model.frame_size());
     while (const Index count = input.read(frame)) {
       std::fill(frame.begin() + count, frame.end(), 0.0F);
-      MoshiReply reply;
-      const bool late = pace.falls_behind(bench::seconds([&] { reply = stream.step(frame); }));
+      TalkReply reply;
+      const bool late = pace.falls_behind(bench::seconds([&] { reply = model.push(frame); }));
       output.write(reply.samples);
       say(reply.text);
       const bool mid_line = line_open_ && words_meet_notes();
@@ -192,22 +185,14 @@ class Talk : public Command {
 
   int run() override {
     refuse_same_file(input_, output_);
-    const std::filesystem::path folder = resolve(common_.model);
-    const std::string& family = family_of(common_, folder).name;
-    if (family != "moshi") throw InputError(folder, ": ", family, " is not Moshi");
-    const auto config = read_config<MoshiConfig>(folder);
-    AudioReader input = open_audio_input(input_, config.codec.sample_rate);
-    AudioWriter output = open_audio_output(output_, config.codec.sample_rate);
-    std::optional<text::StreamDecoder> words = open_words(folder);
-    MoshiOptions options{.sampling = sampling(), .capacity = common_.context.value_or(StateOptions::kEndless)};
-    if (words) options.decode_text = [&](TokenId id) { return words->push(id); };
-    const auto stream = provided<OpenTalkStream>(common_)(
-        common_, shuffled_depth_ ? unshuffle_moshi_depth(open_checkpoint(folder)) : open_checkpoint(folder), config,
-        options);
+    TalkPipeline model = open_model();
+    AudioReader input = open_audio_input(input_, model.sample_rate());
+    AudioWriter output = open_audio_output(output_, model.sample_rate());
+    model.reset();  // Loads the weights, now that both ends are known to be good.
     if (input_ == "-") hang_up_on_interrupt();
-    Pace pace(config.codec.frame_seconds());
-    converse(*stream, config.codec, input, output, pace);
-    if (words) say(words->finish());
+    Pace pace(static_cast<double>(model.frame_size()) / static_cast<double>(model.sample_rate()));
+    converse(model, input, output, pace);
+    say(model.finish().text);
     if (line_open_) say("\n");
     output.finish();
     if (output.position() > 0) note(pace.summary());
@@ -226,7 +211,7 @@ class Talk : public Command {
   bool line_open_ = false;
 };
 
-const bool kAdded = add_command<Codec>("codec", "Turn audio into Mimi's codes, or back") &&
+const bool kAdded = add_command<Transcode>("codec", "Turn audio into Mimi's codes, or back") &&
                     add_command<Talk>("talk", "Talk with Moshi, between files or pipes");
 
 }  // namespace

@@ -1,25 +1,19 @@
 // `listen`: audio in, a transcript or a description out.
 #include <algorithm>
-#include <cctype>
-#include <functional>
 #include <sstream>
 
-#include <lamina/core/detail/json.hpp>
-#include <lamina/core/detail/strings.hpp>
-#include <lamina/text/tokenizer.hpp>
+#include <nlohmann/json.hpp>
+#include <strings.h>
+
+#include <lamina/models/speechllm/prompt.hpp>
+#include <lamina/pipelines/listen.hpp>
 
 #include "audio_ends.hpp"
-#include "family.hpp"
-#include "listeners.hpp"
 
 namespace lamina::cli {
 namespace {
 
 using Record = nlohmann::ordered_json;
-
-bool same_name(std::string_view a, std::string_view b) {
-  return std::ranges::equal(a, b, [](unsigned char x, unsigned char y) { return std::tolower(x) == std::tolower(y); });
-}
 
 /// The names in a list with commas, spelled as the model knows them.
 std::vector<std::string> fields_named(const std::string& list) {
@@ -27,11 +21,17 @@ std::vector<std::string> fields_named(const std::string& list) {
   std::istringstream names(list + ",");
   for (std::string name; std::getline(names, name, ',');) {
     const auto& known = SpeechPromptFormat::kFields;
-    const auto found = std::ranges::find_if(known, std::bind_front(same_name, detail::trim(name)));
+    std::string word;
+    std::string more;
+    std::istringstream(name) >> word >> more;
+    const auto same = [&](std::string_view field) {
+      return ::strcasecmp(std::string(field).c_str(), word.c_str()) == 0;
+    };
+    const auto found = more.empty() ? std::ranges::find_if(known, same) : known.end();
     if (found == known.end()) {
       std::string all;
-      for (const std::string_view field : known) all += detail::concat(all.empty() ? "" : ", ", field);
-      throw UsageError(detail::concat("--fields: \"", name, "\" is not one of ", all));
+      for (const std::string_view field : known) all += concat(all.empty() ? "" : ", ", field);
+      throw UsageError(concat("--fields: \"", name, "\" is not one of ", all));
     }
     if (std::ranges::count(fields, *found) == 0) fields.emplace_back(*found);
   }
@@ -59,26 +59,80 @@ class Listen : public Command {
     if (std::ranges::count(inputs_, "-") > 1) throw UsageError("standard input can be read only once");
     if (!instruction_) asked_ = fields_named(fields_.value_or("Transcript"));
     const std::filesystem::path folder = resolve(common_.model);
-    const std::string& family = family_of(common_, folder).name;
-    if (family == "speechllm") return describe_all(folder);
-    if (family == "wav2vec2" || family == "wavlm") return transcribe_all(folder);
-    throw InputError(folder, ": ", family, " is not a model that listens");
+    const lamina::Families families = common_.families();
+    const std::string& family = families.family_of(folder).name();
+    describes_ = family == "speechllm";
+    if (describes_ && window_) throw UsageError("--window is for CTC models; SpeechLLM takes a clip whole");
+    if ((family == "wav2vec2" || family == "wavlm") && has_speechllm_flags()) {
+      throw UsageError("a CTC model only transcribes, and takes none of SpeechLLM's options");
+    }
+    ListenPipeline model(families, folder, pipeline_options(), listen_options());
+    int status = 0;
+    for (const std::string& input : inputs_) {
+      const std::optional<Transcript> heard = hear(model, input);
+      if (!heard) {
+        status = 1;
+      } else if (describes_) {
+        show_answer(input, *heard);
+      } else {
+        show({{"file", input}, {"text", heard->text}}, label(input) + heard->text + "\n");
+      }
+    }
+    return status;
   }
 
-  /// Gives `take` the reader of an input. If that is bad it says why, so that the other inputs can still run.
-  bool read_input(const std::string& input, Index rate, FunctionRef<void(AudioReader&)> take) {
-    const std::string name = input == "-" ? "standard input" : input;
+  bool has_speechllm_flags() const {
+    return asked_ != std::vector<std::string>{"Transcript"} || !tokenizer_.empty() || max_tokens_ || lora_alpha_ ||
+           normalize_;
+  }
+
+  PipelineOptions pipeline_options() const {
+    PipelineOptions options = common_.pipeline_options();
+    options.resolve = [fetch = options.resolve](std::string_view name, Fetch what) {
+      try {
+        return fetch(name, what);
+      } catch (const Error& error) {
+        if (what != Fetch::tokenizer) throw;
+        throw FileError("cannot get the tokenizer of ", name, "; name a copy with --tokenizer. ", error.what());
+      }
+    };
+    return options;
+  }
+
+  ListenOptions listen_options() const {
+    return {.window_seconds = window_,
+            .fields = asked_,
+            .instruction = instruction_,
+            .tokenizer = tokenizer_.empty() ? std::filesystem::path() : resolve(tokenizer_, Fetch::tokenizer),
+            .max_tokens = max_tokens_,
+            .lora_alpha = lora_alpha_,
+            .normalize = normalize_,
+            .defer_loading = true};
+  }
+
+  /// For a bad input it says why and gives nothing, so that the other inputs can still run.
+  std::optional<Transcript> hear(ListenPipeline& model, const std::string& input) const {
     try {
-      AudioReader reader = open_audio_input(input, rate);
-      take(reader);
-      return true;
+      AudioReader reader = open_audio_input(input, model.sample_rate());
+      const ProgressCallback progress = progress_bar("transcribing");
+      const auto length = static_cast<std::uint64_t>(describes_ ? 0 : reader.length().value_or(0));
+      std::vector<float> chunk(model.sample_rate());
+      std::string text;
+      model.reset();
+      while (const Index count = reader.read(chunk)) {
+        text += model.push(std::span(chunk).first(count)).text;
+        if (length != 0) progress({reader.name(), static_cast<std::uint64_t>(reader.position() - count), length});
+      }
+      Transcript heard = model.finish();
+      if (length != 0) progress({reader.name(), length, length});
+      heard.text.insert(0, text);
+      return heard;
     } catch (const FileError& error) {
-      note(detail::concat("lamina: ", error.what()));
+      note(concat("lamina: ", error.what()));
     } catch (const InputError& error) {
-      note(detail::concat("lamina: ", name, ": ", error.what()));
+      note(concat("lamina: ", input == "-" ? "standard input" : input, ": ", error.what()));
     }
-    status_ = 1;
-    return false;
+    return std::nullopt;
   }
 
   void show(const Record& record, const std::string& text) const {
@@ -87,95 +141,20 @@ class Listen : public Command {
 
   std::string label(const std::string& input) const { return inputs_.size() > 1 ? input + ": " : ""; }
 
-  int transcribe_all(const std::filesystem::path& folder) {
-    if (asked_ != std::vector<std::string>{"Transcript"} || !tokenizer_.empty() || max_tokens_ || lora_alpha_ ||
-        normalize_) {
-      throw UsageError("a CTC model only transcribes, and takes none of SpeechLLM's options");
-    }
-    const double window = window_.value_or(TranscriberOptions{}.window_seconds);
-    const Index rate = WaveformPreprocessor::read(folder).sample_rate;
-    const auto model = provided<OpenTranscription>(common_)(common_, folder, {window, window / 5});
-    std::vector<float> chunk(rate);
-    for (const std::string& input : inputs_) {
-      std::string text;
-      const auto transcribe = [&](AudioReader& reader) {
-        const ProgressCallback progress = progress_bar("transcribing");
-        const auto length = static_cast<std::uint64_t>(reader.length().value_or(0));
-        model->reset();
-        while (const Index count = reader.read(chunk)) {
-          text += model->push(std::span(chunk).first(count));
-          if (length != 0) progress({reader.name(), static_cast<std::uint64_t>(reader.position() - count), length});
-        }
-        text += model->finish();
-        if (length != 0) progress({reader.name(), length, length});
-      };
-      if (read_input(input, rate, transcribe)) show({{"file", input}, {"text", text}}, label(input) + text + "\n");
-    }
-    return status_;
-  }
-
-  text::Tokenizer tokenizer_for(const std::filesystem::path& folder, const DescriberConfig& config) const {
-    if (!tokenizer_.empty()) return text::Tokenizer(resolve(tokenizer_, Fetch::tokenizer));
-    if (detail::is_present(folder / "tokenizer.json")) return text::Tokenizer(folder);
-    try {
-      return text::Tokenizer(resolve(config.tokenizer_name, Fetch::tokenizer));
-    } catch (const Error& error) {
-      throw FileError("cannot get the tokenizer of ", config.tokenizer_name, "; name a copy with --tokenizer. ",
-                      error.what());
-    }
-  }
-
-  int describe_all(const std::filesystem::path& folder) {
-    if (window_) throw UsageError("--window is for CTC models; SpeechLLM takes a clip whole");
-    auto config = read_config<DescriberConfig>(folder);
-    config.lora.alpha = lora_alpha_.value_or(config.lora.alpha);
-    config.preprocessor.normalize |= normalize_;
-    const text::Tokenizer tokenizer = tokenizer_for(folder, config);
-    if (tokenizer.size() > config.decoder.vocab_size) {
-      throw InputError("the tokenizer has ", tokenizer.size(), " tokens, and the model only ",
-                       config.decoder.vocab_size);
-    }
-    const SpeechPrompt prompt =
-        SpeechPromptFormat{}.encode(tokenizer, instruction_.value_or(SpeechPromptFormat::asking_for(asked_)));
-    const GenerateOptions options{.max_tokens = max_tokens_.value_or(2000)};
-    const Index capacity = common_.capacity(config.decoder.max_positions);
-    const Index room = capacity - prompt.size() - std::min(options.max_tokens, capacity / 8);
-    if (room < 1)
-      throw InputError("--context ", capacity, " leaves no room for a clip beside the prompt's ", prompt.size(),
-                       " tokens and the answer");
-    std::unique_ptr<Describer> model;  // Loaded once a clip has passed its checks.
-    for (const std::string& input : inputs_) {
-      std::vector<float> clip;
-      const auto read_clip = [&](AudioReader& reader) {
-        clip = reader.read_at_most(config.samples_for(room + 1));
-        config.check_clip(std::ssize(clip), room);
-      };
-      if (!read_input(input, config.preprocessor.sample_rate, read_clip)) continue;
-      if (!model) model = provided<OpenDescriber>(common_)(common_, folder, config);
-      const Generation answer = model->answer(clip, prompt, options);
-      show_answer(input, std::string(detail::trim(tokenizer.decode(answer.tokens))), answer.reason);
-    }
-    return status_;
-  }
-
-  void show_answer(const std::string& input, const std::string& answer, StopReason reason) {
-    const std::vector<SpeechField> found = parse_speech_fields(answer);
+  void show_answer(const std::string& input, const Transcript& answer) const {
     Record fields = Record::object();
     for (const std::string& name : asked_) fields[name] = nullptr;
     std::string text;
-    for (const auto& [name, value] : found) {
-      const auto asked = std::ranges::find_if(asked_, std::bind_front(same_name, name));
-      if (!instruction_ && asked == asked_.end()) continue;
-      const std::string& key = instruction_ ? name : *asked;
-      fields[key] = value;
-      text += detail::concat(label(input), key, ": ", value, '\n');
+    for (const auto& [name, value] : answer.fields) {
+      fields[name] = value;
+      text += concat(label(input), name, ": ", value, '\n');
     }
-    const bool complete = reason == StopReason::stop_id;
-    show({{"file", input}, {"fields", fields}, {"text", answer}, {"complete", complete}},
-         text.empty() ? label(input) + answer + "\n" : text);
+    const bool complete = answer.reason == StopReason::stop_id;
+    show({{"file", input}, {"fields", fields}, {"text", answer.text}, {"complete", complete}},
+         text.empty() ? label(input) + answer.text + "\n" : text);
     if (complete) return;
-    note(detail::concat("lamina: ", label(input), "the answer was cut; raise ",
-                        reason == StopReason::context_full ? "--context" : "--max-tokens"));
+    note(concat("lamina: ", label(input), "the answer was cut; raise ",
+                answer.reason == StopReason::context_full ? "--context" : "--max-tokens"));
   }
 
   Common common_;
@@ -189,7 +168,7 @@ class Listen : public Command {
   std::optional<double> lora_alpha_;
   bool normalize_ = false;
   std::vector<std::string> asked_;
-  int status_ = 0;
+  bool describes_ = false;  // Whether the model answers with fields.
 };
 
 const bool kAdded = add_command<Listen>("listen", "Transcribe or describe audio files");

@@ -8,7 +8,6 @@
 #include <lamina/layers/layer_norm.hpp>
 #include <lamina/layers/stack.hpp>
 #include <lamina/models/mimi/config.hpp>
-#include <lamina/models/mimi/detail/checks.hpp>
 #include <lamina/models/mimi/state.hpp>
 
 namespace lamina {
@@ -129,10 +128,16 @@ template <Backend B>
 Mimi<B> load_mimi(const std::filesystem::path& folder, LoadOptions options = {}) {
   const auto config = read_config<MimiConfig>(folder);
   const WeightSource source = open_checkpoint(folder);
-  if (options.prefix.empty()) options.prefix = detail::mimi_prefix(source);
+  if (options.prefix.empty() && source.tensors.contains("audio_encoder.upsample.conv.weight")) {
+    options.prefix = "audio_encoder";
+  }
   return load<Mimi<B>>(source, config, options);
 }
 
 }  // namespace lamina
 
 #include <lamina/models/mimi/detail/steps.hpp>
+
+#ifdef LAMINA_COMPILED
+#include <lamina/models/detail/mimi_instances.hpp>
+#endif

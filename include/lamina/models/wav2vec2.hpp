@@ -40,3 +40,7 @@ template <Backend B, Projection<B> P = Linear<B>>
 using Wav2Vec2Ctc = Ctc<B, Wav2Vec2<B, P>>;
 
 }  // namespace lamina
+
+#ifdef LAMINA_COMPILED
+#include <lamina/models/detail/wav2vec2_instances.hpp>
+#endif

@@ -52,3 +52,7 @@ using WavLmCtc = Ctc<B, WavLm<B, P>>;
 #ifndef LAMINA_COMPILED
 #include <lamina/models/wavlm.ipp>
 #endif
+
+#ifdef LAMINA_COMPILED
+#include <lamina/models/detail/wavlm_instances.hpp>
+#endif

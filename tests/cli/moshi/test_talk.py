@@ -172,7 +172,7 @@ def test_an_adapter_changes_the_temporal_transformer(tmp_path):
 def test_bad_input_leaves_no_file(tmp_path):
     out = tmp_path / "out.wav"
     refused("talk", MOSHI, "-", "-o", out, naming=["empty"])
-    refused("talk", MIMI, "-", "-o", out, naming=["not Moshi"])
+    refused("talk", MIMI, "-", "-o", out, naming=["mimi is not a model that talks", "moshi"])
     refused("talk", MOSHI, "-", "-o", out, "--context", 3, stdin=noise(3 * FRAME).tobytes(), naming=["context is full"])
     refused("talk", MOSHI, "-", "-o", tmp_path / "out.mp3", naming=[".wav"])
     assert not list(tmp_path.iterdir())

@@ -141,7 +141,7 @@ def test_the_limits_in_the_messages_are_the_real_ones(model):
     refused(*listen, stdin=pcm(noise(limit + 1)), naming=["too long"])
     lamina(*listen, stdin=pcm(noise(limit)))
     lamina(*listen, stdin=pcm(noise(5520)))
-    refused("listen", model, "-", "--context", 50, naming=["--context 50", "no room"])
+    refused("listen", model, "-", "--context", 50, naming=["50 positions", "no room", "raise --context"])
 
 
 def test_the_tokenizer_comes_by_name_or_by_flag(model, clip, tmp_path):

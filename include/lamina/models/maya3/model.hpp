@@ -52,3 +52,7 @@ class Maya3 {
 };
 
 }  // namespace lamina
+
+#ifdef LAMINA_COMPILED
+#include <lamina/models/detail/maya3_instances.hpp>
+#endif

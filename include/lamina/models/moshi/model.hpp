@@ -31,3 +31,7 @@ class Moshi {
 };
 
 }  // namespace lamina
+
+#ifdef LAMINA_COMPILED
+#include <lamina/models/detail/moshi_instances.hpp>
+#endif

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <lamina/checkpoint/bind_report.hpp>
+#include <lamina/checkpoint/load.hpp>
 #include <lamina/checkpoint/weight_source.hpp>
 #include <lamina/observe/trace.hpp>
 #include <lamina/pipelines/options.hpp>
@@ -47,7 +48,20 @@ struct BenchRequest : tools::BenchOptions {
 
   /// The folder's weights, or for a preset random ones of this type.
   WeightSource weights(DType dtype, const std::optional<GptqConfig>& gptq = {}) const;
+
+  /// The folder's config, or for a preset that of an empty file, whose defaults must be the published sizes.
+  template <class Config>
+  Config config() const {
+    return preset.empty() ? read_config<Config>(folder) : Config::from({});
+  }
 };
+
+/// ToolsJob::inspect for a model that reads its own config.
+template <class Model>
+BindReport inspect_model(const PipelineOptions& options, const std::filesystem::path& folder,
+                         const WeightSource& source) {
+  return match_keys<Model>(source, read_config<typename Model::Config>(folder), options.load);
+}
 
 /// The job behind the functions of tools.hpp.
 struct ToolsJob {

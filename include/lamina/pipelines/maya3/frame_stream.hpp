@@ -7,6 +7,7 @@
 
 #include <lamina/core/detail/step_recorder.hpp>
 #include <lamina/generate/sampler.hpp>
+#include <lamina/models/detail/audio_checks.hpp>
 #include <lamina/models/maya3/model.hpp>
 #include <lamina/pipelines/maya3/options.hpp>
 #include <lamina/pipelines/maya3/script.hpp>
@@ -149,7 +150,7 @@ class FrameStream {
   /// Takes the leading codes of a frame, and adds them and the table of each level to the depth decoder's step.
   auto begin_depth(std::span<const TokenId> codes) {
     check_started();
-    detail::tts::check_codes(codes, config());
+    detail::check_codes(codes, config().codebook_size);  // A larger code would read the rows of the next level.
     stage_ = Stage::open;
     std::ranges::copy(codes, frame_.begin());
     depth_step_.begin();

@@ -16,6 +16,8 @@ class StreamSteps final : public FrameSteps {
               const maya3::FrameOptions& options)
       : stream_(ctx, model, voice, options) {}
 
+  maya3::FrameStream<B, P>& stream() { return stream_; }
+
   void start(std::span<const TokenId> prompt) override { stream_.start(prompt); }
   std::span<const float> logits() override { return stream_.logits(); }
   std::span<const TokenId> complete(TokenId first) override { return stream_.complete(first); }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -47,9 +46,6 @@ struct Script {
 }  // namespace maya3
 
 namespace detail::tts {
-
-/// Refuses a code out of range, which would read the rows of the next level.
-void check_codes(std::span<const TokenId> codes, const Maya3Config& config);
 
 void check_conditioning(const maya3::Conditioning& given, const Maya3Config& config);
 

@@ -4,16 +4,10 @@
 #include <cmath>
 
 #include <lamina/core/detail/linkage.hpp>
+#include <lamina/models/detail/audio_checks.hpp>
 #include <lamina/pipelines/maya3/script.hpp>
 
 namespace lamina::detail::tts {
-
-LAMINA_BODY void check_codes(std::span<const TokenId> codes, const Maya3Config& config) {
-  for (const TokenId code : codes) {
-    if (code < 0 || code >= config.codebook_size)
-      throw InputError("code ", code, " is out of range; expected 0 to ", config.codebook_size - 1);
-  }
-}
 
 LAMINA_BODY void check_conditioning(const maya3::Conditioning& given, const Maya3Config& config) {
   if (!given.speaker.empty() && std::ssize(given.speaker) != config.speaker_width) {
@@ -24,7 +18,7 @@ LAMINA_BODY void check_conditioning(const maya3::Conditioning& given, const Maya
   if (given.reference_ids.empty() != given.reference_codes.empty())
     throw InputError("a reference clip needs both a transcript and at least one frame of codes");
   check_multiple("the number of reference codes", std::ssize(given.reference_codes), config.codebooks);
-  check_codes(given.reference_codes, config);
+  check_codes(given.reference_codes, config.codebook_size);
   const TokenId audio_token = given.audio_token.value_or(config.audio_token);
   if (audio_token < 0 || audio_token >= config.backbone.vocab_size) {
     throw ConfigError("the audio token's id is ", audio_token, ", outside the backbone's vocabulary of ",

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <lamina/core/detail/linkage.hpp>
+#include <lamina/core/detail/output_file.hpp>
 #include <lamina/pipelines/mimi/codes_file.hpp>
 #include <lamina/pipelines/mimi/detail/transposed_codes.hpp>
 
@@ -42,6 +43,15 @@ inline Index stored_sample_count(const TensorFile& file, Index frames, Index fra
 
 }  // namespace detail
 
+LAMINA_BODY MimiCodes MimiCodes::leading(Index count) const {
+  detail::check_codebooks(count, codebooks);
+  MimiCodes fewer{count, samples};
+  for (Index frame = 0; frame < frames(); ++frame) {
+    fewer.codes.insert(fewer.codes.end(), codes.begin() + frame * codebooks, codes.begin() + frame * codebooks + count);
+  }
+  return fewer;
+}
+
 LAMINA_BODY TensorFile MimiCodes::file(const MimiConfig& config) const {
   detail::check_multiple("the number of codes", std::ssize(codes), codebooks);
   return {{{"codes", StoredTensor({codebooks, frames()}, detail::transposed_codes(codes, codebooks))}},
@@ -75,6 +85,24 @@ LAMINA_BODY MimiCodes MimiCodes::from(const TensorFile& file, const MimiConfig& 
   }
   return {tensor.shape()[0], detail::stored_sample_count(file, frames, config.frame_size(), origin),
           detail::transposed_codes(values, frames)};
+}
+
+LAMINA_BODY MimiCodesWriter::MimiCodesWriter(const std::filesystem::path& path)
+    : file_(std::make_unique<detail::OutputFile>(path)) {}
+
+LAMINA_BODY MimiCodesWriter::MimiCodesWriter(int descriptor, const std::string& name)
+    : file_(std::make_unique<detail::OutputFile>(descriptor, name)) {}
+
+LAMINA_BODY MimiCodesWriter::MimiCodesWriter(MimiCodesWriter&&) noexcept = default;
+LAMINA_BODY MimiCodesWriter& MimiCodesWriter::operator=(MimiCodesWriter&&) noexcept = default;
+LAMINA_BODY MimiCodesWriter::~MimiCodesWriter() = default;
+
+LAMINA_BODY void MimiCodesWriter::write(const MimiCodes& clip, const MimiConfig& config) {
+  if (!file_) throw InputError("the file of codes has been written already");
+  const TensorFile content = clip.file(config);
+  const std::unique_ptr<detail::OutputFile> file = std::move(file_);
+  detail::write_safetensors(*file, content);
+  file->commit();
 }
 
 }  // namespace lamina

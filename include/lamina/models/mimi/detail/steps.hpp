@@ -4,11 +4,22 @@
 #include <functional>
 #include <span>
 
+#include <lamina/models/detail/audio_checks.hpp>
 #include <lamina/models/mimi.hpp>
 
 // The members of Mimi: its network, and how streams are cut into steps and replayed.
 namespace lamina {
 namespace detail {
+
+/// The options of a transformer's state in a stream of any length.
+inline StateOptions endless_stream(const MimiStateOptions& options) {
+  if (options.step_frames < 1 || options.step_frames > 65536) {
+    throw InputError("step_frames is ", options.step_frames, "; expected 1 to 65536");
+  }
+  return {.capacity = StateOptions::kEndless,
+          .step_rows = MimiConfig::kFrameSteps * options.step_frames,
+          .widen_steps = false};
+}
 
 /// The segments of a part of each stream, which takes `rows` rows a frame.
 template <Backend B, class Stream, class Part>
@@ -89,7 +100,7 @@ Tensor<B> Mimi<B>::decode(Context<B>& ctx, std::span<const TokenId> codes, Index
 
 template <Backend B>
 Tensor<B> Mimi<B>::decode(Context<B>& ctx, std::span<const TokenId> codes, Index codebooks, DecoderState& state) const {
-  detail::check_codes(config_, codes, codebooks);
+  detail::check_frames(codes, codebooks, config_.codebooks(), config_.codebook_size());
   if (std::ssize(codes) != codebooks) return decode(ctx, ctx.upload(codes, codebooks), state);
   state.recorder_.begin();
   const auto input = state.recorder_.add(codes);

@@ -1,0 +1,3 @@
+#include <lamina/pipelines/listen.ipp>
+#include <lamina/pipelines/speak.ipp>
+#include <lamina/pipelines/talk.ipp>

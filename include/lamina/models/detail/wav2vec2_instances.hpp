@@ -1,0 +1,15 @@
+#pragma once
+
+#include <lamina/models/detail/causal_lm_instances.hpp>
+#include <lamina/models/wav2vec2.hpp>
+
+// What lamina::compiled holds of wav2vec 2.0.
+#define LAMINA_WAV2VEC2_INSTANCES(INSTANTIATE) \
+  INSTANTIATE class Wav2Vec2<Cpu>;             \
+  INSTANTIATE class Ctc<Cpu, Wav2Vec2<Cpu>>;
+
+namespace lamina {
+
+LAMINA_WAV2VEC2_INSTANCES(extern template)
+
+}  // namespace lamina

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <lamina/backends/cpu.hpp>
+#include <lamina/core/detail/linkage.hpp>
+#include <lamina/models/detail/audio_checks.hpp>
+#include <lamina/pipelines/detail/open_tokenizer.hpp>
+#include <lamina/pipelines/listen.hpp>
+#include <lamina/pipelines/listen_families.hpp>
+
+namespace lamina {
+
+LAMINA_BODY ListenPipeline::ListenPipeline(const std::filesystem::path& folder, const PipelineOptions& options,
+                                           const ListenOptions& listen)
+    : ListenPipeline(listen_families<Cpu>(), folder, options, listen) {}
+
+LAMINA_BODY ListenPipeline::ListenPipeline(const Families& families, const std::filesystem::path& folder,
+                                           const PipelineOptions& options, const ListenOptions& listen)
+    : listener_(detail::open_job<detail::ListenJob>(families, folder, options, listen, &detail::open_tokenizer)) {}
+
+LAMINA_BODY Transcript ListenPipeline::transcribe(std::span<const float> samples) {
+  reset();
+  const Transcript start = push(samples);
+  Transcript whole = finish();
+  whole.text.insert(0, start.text);
+  whole.fields.insert(whole.fields.begin(), start.fields.begin(), start.fields.end());
+  if (start.reason != StopReason::stop_id) whole.reason = start.reason;
+  return whole;
+}
+
+LAMINA_BODY Transcript ListenPipeline::push(std::span<const float> samples) try {
+  detail::check_samples(samples);
+  return listener_->push(samples);
+} catch (...) {
+  reset();
+  throw;
+}
+
+LAMINA_BODY Transcript ListenPipeline::finish() try {
+  Transcript rest = listener_->finish();
+  reset();
+  return rest;
+} catch (...) {
+  reset();
+  throw;
+}
+
+}  // namespace lamina

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <lamina/pipelines/listen_family.hpp>
+#include <lamina/pipelines/speechllm/detail/listener.hpp>
+#include <lamina/pipelines/wav2vec2/detail/listener.hpp>
+
+namespace lamina {
+
+/// The stock families that listen, on a backend: wav2vec2 and wavlm under a CTC head, and speechllm.
+template <class B>
+Families listen_families() {
+  static_assert(Backend<B>);
+  return {detail::ctc_family<B, Wav2Vec2<B>>(), detail::ctc_family<B, WavLm<B>>(),
+          detail::speechllm_family(detail::load_describer<B>)};
+}
+
+}  // namespace lamina
+
+#ifdef LAMINA_COMPILED
+#include <lamina/backends/cpu.hpp>
+extern template lamina::Families lamina::listen_families<lamina::Cpu>();
+#endif

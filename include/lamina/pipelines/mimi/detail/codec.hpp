@@ -1,0 +1,54 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include <lamina/models/mimi.hpp>
+#include <lamina/pipelines/codec_family.hpp>
+
+namespace lamina::detail {
+
+template <Backend B>
+class MimiCodec final : public Codec {
+ public:
+  MimiCodec(const std::filesystem::path& folder, const PipelineOptions& options)
+      : ctx_(options.context),
+        mimi_(load_mimi<B>(folder, options.load)),
+        encoder_(mimi_.make_encoder_state(ctx_)),
+        decoder_(mimi_.make_decoder_state(ctx_)) {}
+
+  CodecFormat format() const override {
+    const MimiConfig& config = mimi_.config();
+    return {config.sample_rate, config.frame_size(), config.codebooks(), config.codebook_size()};
+  }
+
+  std::vector<TokenId> encode(std::span<const float> samples, Index codebooks) override {
+    return ctx_.download(mimi_.encode(ctx_, samples, codebooks, encoder_));
+  }
+
+  std::vector<TokenId> finish(Index codebooks) override {
+    return ctx_.download(mimi_.finish(ctx_, codebooks, encoder_));
+  }
+
+  std::vector<float> decode(std::span<const TokenId> codes, Index codebooks) override {
+    return ctx_.download(mimi_.decode(ctx_, codes, codebooks, decoder_));
+  }
+
+  void reset_encoder() override { encoder_.reset(); }
+  void reset_decoder() override { decoder_.reset(); }
+
+ private:
+  Context<B> ctx_;
+  Mimi<B> mimi_;
+  MimiEncoderState<B> encoder_;
+  MimiDecoderState<B> decoder_;
+};
+
+template <Backend B>
+std::unique_ptr<Codec> open_mimi(const std::filesystem::path& folder, const PipelineOptions& options) {
+  return std::make_unique<MimiCodec<B>>(folder, options);
+}
+
+}  // namespace lamina::detail

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <lamina/core/detail/json.hpp>
+#include <lamina/core/detail/linkage.hpp>
+#include <lamina/core/detail/strings.hpp>
+#include <lamina/pipelines/plain_text.hpp>
+
+namespace lamina {
+
+LAMINA_BODY std::string plain_text(std::string_view bytes, std::string_view what) {
+  using detail::replace_all;
+  const std::string decoded = detail::decode_text(bytes);
+  detail::require_utf8(decoded, what);
+  std::string typed;
+  for (const char byte : replace_all(replace_all(replace_all(decoded, "\uFEFF", ""), "\u00A0", " "), "\r\n", "\n")) {
+    const auto code = static_cast<unsigned char>(byte);
+    if (code < ' ' && !detail::is_python_space(code)) {
+      throw InputError(what, " is not plain text: it contains the control character ", int{code});
+    }
+    if (byte == '\r' || byte == '\n') typed.erase(typed.find_last_not_of(" \t") + 1);
+    typed += byte == '\r' ? '\n' : byte;
+  }
+  return typed;
+}
+
+}  // namespace lamina
