@@ -8,7 +8,8 @@ target_include_directories(lamina_test_main PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}"
 target_compile_definitions(lamina_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS
   LAMINA_FIXTURES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
-# lamina_add_test(NAME [UNITY] SOURCES ... [LIBRARIES ...]) builds bin/test_NAME. Exit status 77 means skipped.
+# lamina_add_test(NAME [UNITY] SOURCES ... [LIBRARIES ...]) builds bin/test_NAME. Exit status 77 means skipped, and
+# a run that asserts nothing fails.
 # UNITY compiles the sources as one unoptimised unit, so that the library is compiled and linted once for all of them.
 function(lamina_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "UNITY" "" "SOURCES;LIBRARIES")
@@ -19,7 +20,7 @@ function(lamina_add_test name)
     target_compile_options(test_${name} PRIVATE -O0)
   endif()
   add_test(NAME ${name} COMMAND test_${name})
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 FAIL_REGULAR_EXPRESSION "assertions: +0 ")
 endfunction()
 
 # lamina_add_library_tests(SOURCE... [LIBRARIES ...]) adds to bin/test_library, one unit that several folders share.
@@ -44,6 +45,17 @@ foreach(family maya3 moshi speechllm)
 endforeach()
 
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" * cli/* models/*)
+foreach(name IN LISTS LAMINA_TEST_SUITES)
+  if(NOT name IN_LIST suites AND NOT "models/${name}" IN_LIST suites AND NOT name STREQUAL "library")
+    message(WARNING "LAMINA_TEST_SUITES names ${name}, which is no folder of tests")
+  endif()
+endforeach()
+if(NOT Python3_FOUND)
+  message(WARNING "There is no Python 3, so the end-to-end tests and the checks of the release are left out")
+elseif(NOT TARGET lamina)
+  message(STATUS "LAMINA_EXAMPLES is off, so the end-to-end tests are left out")
+endif()
+
 foreach(suite IN LISTS suites)
   cmake_path(GET suite PARENT_PATH parent)
   if(wanted AND NOT suite IN_LIST wanted AND NOT parent IN_LIST wanted)
@@ -56,8 +68,7 @@ foreach(suite IN LISTS suites)
   if(scripts AND Python3_FOUND AND TARGET lamina)
     string(REPLACE "/" "_" name ${suite}_end_to_end)
     add_test(NAME ${name} COMMAND Python3::Interpreter -B -m pytest -q ${scripts})
-    set_tests_properties(${name} PROPERTIES ENVIRONMENT
-      "LAMINA_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};LAMINA_PROGRAM=$<TARGET_FILE:lamina>")
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT "LAMINA_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
   endif()
 endforeach()
 

@@ -6,13 +6,11 @@ import subprocess
 import numpy as np
 import pytest
 import tiny_chat
-from program import BIN, CASES, downloaded, forward, lamina
+from program import BIN, CASES, downloaded, forward, lamina, needs
 from safetensors.numpy import load_file
 
 
 def output_of(name, *args, stdin=""):
-    if not (BIN / name).exists():
-        pytest.skip(f"{name} is not part of this build")
     done = subprocess.run([BIN / name, *args], input=stdin, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -20,6 +18,7 @@ def output_of(name, *args, stdin=""):
 
 @pytest.fixture
 def chat_model(tmp_path):
+    needs("LAMINA_TEXT")
     (tmp_path / "generation_config.json").write_text('{"max_new_tokens": 8}')
     return tiny_chat.write(tmp_path)
 
@@ -38,6 +37,7 @@ def test_a_family_of_ones_own_chats(chat_model):
 
 
 def test_gpt2_continues_as_transformers_does():
+    needs("LAMINA_TEXT")
     answer = output_of("example_gpt2", downloaded("openai-community/gpt2"), "The Eiffel Tower is")
     # From transformers 5.27 in float32, greedy.
     assert (
@@ -84,6 +84,7 @@ def test_the_audio_callback_allocates_nothing():
     ],
 )
 def test_microbenchmarks_report_rates_and_shares(program, pattern, count):
+    needs("LAMINA_BENCHMARKS")
     results = json.loads(output_of(program, f"--benchmark_filter={pattern}", "--benchmark_format=json"))["benchmarks"]
     assert len(results) == count
     for result in results:

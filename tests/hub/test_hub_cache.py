@@ -170,8 +170,6 @@ def test_processes_wait_for_the_lock_and_download_once(client, hub):
 
 
 def test_the_cache_is_shared_with_huggingface_hub(client, hub):
-    pytest.importorskip("huggingface_hub")
-
     def python(code):
         env = client.env | {"HF_HUB_DISABLE_TELEMETRY": "1"}
         subprocess.run([sys.executable, "-c", f"import huggingface_hub as hf\n{code}"], env=env, check=True)

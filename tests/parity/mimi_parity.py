@@ -11,8 +11,7 @@ import pytest
 import soundfile
 import torch
 import transformers
-from huggingface_hub import hf_hub_download
-from program import FIXTURES, forward
+from program import FIXTURES, downloaded, forward
 from safetensors.numpy import load_file, save_file
 
 sys.path.insert(0, str(FIXTURES / "scripts"))
@@ -32,11 +31,7 @@ def speech(frames):
 
 
 def trained(_scratch):
-    try:
-        files = [hf_hub_download("kyutai/mimi", name) for name in ("config.json", "model.safetensors")]
-    except OSError as error:
-        pytest.skip(f"kyutai/mimi cannot be downloaded: {str(error)[:200]}")
-    return Path(files[0]).parent
+    return downloaded("kyutai/mimi")
 
 
 def published_size(scratch):

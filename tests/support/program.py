@@ -3,9 +3,12 @@
 import json
 import math
 import os
+import re
 import shutil
 import struct
 import subprocess
+import urllib.error
+import urllib.request
 from pathlib import Path
 
 import numpy as np
@@ -18,13 +21,29 @@ FIXTURES = ROOT / "tests/fixtures"
 CASES = FIXTURES / "cases"
 BACKENDS = ["cpu", "reference", "cuda"]
 DTYPE_BYTES = {"F32": 4, "I32": 4, "F16": 2, "BF16": 2, "I64": 8}
+OUTAGE = re.compile("cannot reach|timed out|the server failed|too many requests|offline mode is on")
+
+
+def setting(name):
+    """A variable of the build's CMake cache as a truth value, or None. Tests skip for what the build was told to leave
+    out, and never because a program or a command is missing, which may be the very fault."""
+    cache = BIN.parent / "CMakeCache.txt"
+    found = re.search(rf"^{name}:\w+=(.*)$", cache.read_text() if cache.exists() else "", re.M)
+    return found and not re.fullmatch("|0|OFF|NO|N|FALSE|.*NOTFOUND", found[1].upper())
+
+
+def needs(*options):
+    if off := [option for option in options if setting(option) is False]:
+        pytest.skip(f"the build was configured without {', '.join(off)}")
 
 
 def program(backend="cpu"):
     """The command line up to the command. CUDA runs on the emulator, or with LAMINA_REAL_CUDA=1 on a GPU."""
     if backend != "cuda" or os.environ.get("LAMINA_REAL_CUDA") == "1":
         return BIN / "lamina"
-    if not (BIN / "lamina-emulated").exists():
+    if setting("LAMINA_CUDA"):
+        pytest.skip("this build has the real CUDA backend, which runs only with LAMINA_REAL_CUDA=1")
+    if setting("LAMINA_EMULATOR_CUDA_HEADERS") is False:
         pytest.skip("lamina-emulated was not built, as the CUDA toolkit's headers are absent")
     return BIN / "lamina-emulated"
 
@@ -79,9 +98,25 @@ def hollow(family, folder):
     return json.loads((FIXTURES / f"published/{family}.config.json").read_text())
 
 
-def downloaded(name):
-    """The folder of a hub model, which the program fetches; skips the test if it cannot be had."""
-    done = subprocess.run([BIN / "hub_probe", name], capture_output=True, text=True)
-    if done.returncode != 0:
+def hub_withholds(name):
+    """Whether the hub refuses a model to another client too, as a mirror does with those that it lacks."""
+    url = f"{os.environ.get('HF_ENDPOINT', 'https://huggingface.co').rstrip('/')}/{name}/resolve/main/config.json"
+    try:
+        urllib.request.urlopen(url, timeout=60).close()
+    except urllib.error.URLError:
+        return True
+    return False
+
+
+def downloaded(name, files="model"):
+    """The folder of a hub model, which lamina fetches. Skips the test only if the network or the hub is to blame."""
+    needs("LAMINA_HUB")
+    done = subprocess.run([BIN / "hub_probe", name, files], capture_output=True, text=True)
+    if (
+        done.returncode == 1
+        and done.stderr.startswith("HubError: ")
+        and (OUTAGE.search(done.stderr) or hub_withholds(name))
+    ):
         pytest.skip(f"{name} cannot be downloaded: {done.stderr.strip()[-200:]}")
+    assert done.returncode == 0, f"the download of {name} ended with status {done.returncode}: {done.stderr}"
     return Path(done.stdout.strip().splitlines()[-1])

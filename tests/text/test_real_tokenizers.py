@@ -4,10 +4,12 @@ import base64
 import json
 import os
 import random
-import subprocess
 from pathlib import Path
 
 import pytest
+import tiktoken
+import tokenizers
+from program import FIXTURES, downloaded, lamina
 
 GLM4_PATTERN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
@@ -41,36 +43,20 @@ TEXTS = {
 }
 
 
-def tokenize(folder, data):
-    program = os.environ.get("LAMINA_PROGRAM")
-    if not program:
-        pytest.skip("LAMINA_PROGRAM is not set")
-    return subprocess.run([program, "tokenize", str(folder)], input=data, capture_output=True, timeout=120, check=False)
-
-
 def shared_folder(name):
     root = os.environ.get("LAMINA_SHARED")
-    if not root or not Path(root, "tokenizers", name).is_dir():
-        pytest.skip(f"$LAMINA_SHARED/tokenizers/{name} is absent")
+    if not root:
+        pytest.skip(f"LAMINA_SHARED does not name a folder with tokenizers/{name}, which cannot be downloaded")
     return Path(root, "tokenizers", name)
-
-
-def downloaded_folder(name):
-    hub = pytest.importorskip("huggingface_hub")
-    try:
-        hub.hf_hub_download(name, "tokenizer_config.json")
-        return Path(hub.hf_hub_download(name, "tokenizer.json")).parent
-    except Exception as error:  # The client raises the errors of whichever HTTP library it is built on.
-        pytest.skip(f"cannot download {name}: {error}")
 
 
 def reference_encoder(folder):
     if (folder / "tokenizer.json").exists():
-        tokenizer = pytest.importorskip("tokenizers").Tokenizer.from_file(str(folder / "tokenizer.json"))
+        tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
         return lambda text: tokenizer.encode(text, add_special_tokens=False).ids
     lines = map(bytes.split, (folder / "tokenizer.model").read_bytes().splitlines())
     added = json.loads((folder / "tokenizer_config.json").read_bytes())["added_tokens_decoder"]
-    encoding = pytest.importorskip("tiktoken").Encoding(
+    encoding = tiktoken.Encoding(
         folder.name,
         pat_str=GLM4_PATTERN,
         mergeable_ranks={base64.b64decode(token): int(rank) for token, rank in lines},
@@ -83,19 +69,18 @@ def reference_encoder(folder):
     scope="module", params=["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2", "llama2", "glm4"]
 )
 def published(request):
-    folder = downloaded_folder(request.param) if "/" in request.param else shared_folder(request.param)
+    folder = downloaded(request.param, "tokenizer") if "/" in request.param else shared_folder(request.param)
     return folder, reference_encoder(folder)
 
 
 @pytest.mark.parametrize("name", TEXTS)
 def test_ids_equal_the_reference(published, name):
     folder, encode = published
-    result = tokenize(folder, TEXTS[name].encode())
-    assert result.returncode == 0, result.stderr
+    result = lamina("tokenize", folder, stdin=TEXTS[name])
     assert [int(word) for word in result.stdout.split()] == encode(TEXTS[name])
 
 
 def test_invalid_utf8_is_bad_input():
-    result = tokenize(Path(__file__).parents[1] / "fixtures/text/smollm", b"ab\xff")
-    assert (result.returncode, result.stdout) == (1, b"")
+    result = lamina("tokenize", FIXTURES / "text/smollm", stdin=b"ab\xff", status=1)
+    assert result.stdout == b""
     assert b"UTF-8" in result.stderr

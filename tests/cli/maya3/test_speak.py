@@ -15,10 +15,6 @@ from safetensors.numpy import save_file
 FRAME = 1920
 TEXT = ("--text", "Hello there.")
 
-pytestmark = pytest.mark.skipif(
-    "speak" not in lamina("--help").out, reason="the program was built without lamina::text or lamina::audio"
-)
-
 
 @pytest.fixture(scope="module")
 def release(tmp_path_factory):
