@@ -97,6 +97,8 @@ def declarations(cursor, scope):
 
 def walk(namespace, scope, found):
     for cursor in namespace.get_children():
+        if cursor.semantic_parent is None or cursor.semantic_parent.spelling != namespace.spelling:
+            continue  # It belongs elsewhere, as `struct detail::Trait<Layer>` does.
         if cursor.kind != Kind.NAMESPACE:
             found[cursor.location.file.name] += declarations(cursor, scope)
         elif cursor.spelling != "detail":
