@@ -16,8 +16,10 @@
 #ifdef __ELF__
 // These are null unless the program has the sanitizer. Asking at run time makes every file agree, whatever its flags:
 // a block that the user's file poisons may be handed out again by a library that was built without the sanitizer.
+// NOLINTBEGIN(readability-identifier-naming)
 extern "C" [[gnu::weak]] void __asan_poison_memory_region(const volatile void*, std::size_t);
 extern "C" [[gnu::weak]] void __asan_unpoison_memory_region(const volatile void*, std::size_t);
+// NOLINTEND(readability-identifier-naming)
 #endif
 
 namespace lamina::detail {
