@@ -65,7 +65,7 @@ function(lamina_warn_of_slow_kernels)
     lamina_find_slow_target("${CMAKE_SOURCE_DIR}")
   endif()
   if(slow)
-    message(WARNING "${slow} uses lamina header-only and without AVX2, so its models run on the portable kernels, "
+    message(WARNING "${slow} uses lamina header-only and without AVX2, so any model in it runs on the portable kernels, "
       "several times slower. Link lamina::compiled, which picks the kernels at run time, or lamina::native, which "
       "builds for this processor. LAMINA_ALLOW_PORTABLE_KERNELS=ON silences this.")
   endif()

@@ -1,5 +1,8 @@
+#include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <map>
+#include <numeric>
 #include <string>
 
 #include <lamina/backends/cpu.hpp>
@@ -28,6 +31,21 @@ TEST_CASE("the kernels are those that LAMINA_ISA asks for, and their vectors are
   Rig<Cpu> rig({}, 1);
   const Index outputs = Cpu::Matrix(RandomCodes(rig.dice, {1, 1024, 8, 1024}).weights(), rig.threads).bytes() / 1024;
   CHECK(outputs == 4 * (name.starts_with("AVX-512") ? 16 : name.starts_with("AVX2") ? 8 : 4));
+}
+
+TEST_CASE("every F16 and BF16 value is widened exactly") {
+  Context<Cpu> ctx;
+  std::vector<std::uint16_t> bits(65536);
+  std::iota(bits.begin(), bits.end(), 0);
+  for (const DType dtype : {DType::f16, DType::bf16}) {
+    const StoredTensor all({dtype, {1, 65536}}, std::as_bytes(std::span(bits)), nullptr);
+    const Tensor<Cpu> y = ctx.tensor(1, 65536);
+    ctx(op::GatherRows{}, y, Cpu::Matrix(all, ctx.backend().threads()), ctx.upload(std::vector<TokenId>{0}, 1));
+    const auto same = [](float a, float b) {
+      return std::signbit(a) == std::signbit(b) && (std::isnan(a) ? std::isnan(b) : a == b);
+    };
+    CHECK(std::ranges::equal(y.span(), all.floats(), same));
+  }
 }
 
 TEST_CASE("the number of threads changes no bit") {

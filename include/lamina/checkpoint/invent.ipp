@@ -7,6 +7,7 @@
 #include <lamina/checkpoint/invent.hpp>
 #include <lamina/core/detail/linkage.hpp>
 #include <lamina/core/detail/random.hpp>
+#include <lamina/core/detail/wide_vectors.hpp>
 
 namespace lamina::detail {
 
@@ -46,8 +47,10 @@ LAMINA_BODY StoredTensor invent(std::uint64_t seed, std::string_view key, const 
               const auto part =
                   bytes.subspan(run * run_bytes, std::min(run_bytes, std::ssize(bytes) - run * run_bytes));
               const auto counter = static_cast<std::uint32_t>(Random(seed + run).bits());
-              if (spec.integers) return invent_run<std::int32_t>(counter, spec, run * run_bytes / 4, part);
-              visit_weight_type(info.dtype, [&]<class T>(T) { invent_run<T>(counter, spec, 0, part); });
+              with_wide_vectors([&] {
+                if (spec.integers) return invent_run<std::int32_t>(counter, spec, run * run_bytes / 4, part);
+                visit_weight_type(info.dtype, [&]<class T>(T) { invent_run<T>(counter, spec, 0, part); });
+              });
             });
           }};
 }

@@ -7,6 +7,7 @@
 
 #include <lamina/checkpoint/lora.hpp>
 #include <lamina/core/detail/linkage.hpp>
+#include <lamina/core/detail/wide_vectors.hpp>
 
 namespace lamina::detail {
 
@@ -33,13 +34,15 @@ LAMINA_BODY StoredTensor LoraWeights::merged_into(const StoredTensor& dense, Thr
   const std::vector<float> up = b.read().floats();
   const auto merge_row = [&](Index row, float* out) {
     dense.read(row * in, {out, static_cast<std::size_t>(in)});
-    for (Index col = 0; col < in; col += run) {
-      std::array<float, run> sum{};
-      for (Index r = 0; r < rank; ++r) {
-        for (Index at = 0; at < run; ++at) sum[at] += up[row * rank + r] * down[r * in + col + at];
+    with_wide_vectors([&] {
+      for (Index col = 0; col < in; col += run) {
+        std::array<float, run> sum{};
+        for (Index r = 0; r < rank; ++r) {
+          for (Index at = 0; at < run; ++at) sum[at] += up[row * rank + r] * down[r * in + col + at];
+        }
+        for (Index at = 0; at < std::min(run, in - col); ++at) out[col + at] += scale * sum[at];
       }
-      for (Index at = 0; at < std::min(run, in - col); ++at) out[col + at] += scale * sum[at];
-    }
+    });
   };
   StoredTensor merged({DType::f32, dense.shape()}, [&](std::span<std::byte> bytes) {
     threads.run(ceil_div(dense.shape()[0], run), [&](Index task, int /*thread*/) {

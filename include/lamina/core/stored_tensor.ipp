@@ -6,6 +6,7 @@
 #include <utility>
 
 #include <lamina/core/detail/linkage.hpp>
+#include <lamina/core/detail/wide_vectors.hpp>
 #include <lamina/core/stored_tensor.hpp>
 
 namespace lamina {
@@ -24,11 +25,13 @@ void convert_stored(const StoredTensor& tensor, Index first, std::span<To> out, 
   const std::byte* source = tensor.bytes().data() + first * sizeof(From);
   std::array<From, 32> block{};
   std::size_t done = 0;
-  for (; done + block.size() <= out.size(); done += block.size()) {
-    std::memcpy(block.data(), source + done * sizeof(From), sizeof(block));
-    To* to = out.data() + done;
-    for (std::size_t at = 0; at < block.size(); ++at) to[at] = one(block[at]);
-  }
+  with_wide_vectors([&] {
+    for (; done + block.size() <= out.size(); done += block.size()) {
+      std::memcpy(block.data(), source + done * sizeof(From), sizeof(block));
+      To* to = out.data() + done;
+      for (std::size_t at = 0; at < block.size(); ++at) to[at] = one(block[at]);
+    }
+  });
   HostMemory::copy(block.data(), source + done * sizeof(From), (out.size() - done) * sizeof(From));
   for (std::size_t at = done; at < out.size(); ++at) out[at] = one(block[at - done]);
 }

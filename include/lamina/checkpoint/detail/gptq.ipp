@@ -9,6 +9,7 @@
 
 #include <lamina/checkpoint/detail/gptq.hpp>
 #include <lamina/core/detail/linkage.hpp>
+#include <lamina/core/detail/wide_vectors.hpp>
 
 namespace lamina::detail {
 
@@ -111,7 +112,7 @@ inline void read_gptq(GroupedWeights& weights, const StoredTensor& qweight, cons
   });
   weights.fill = [qweight, scales, zeros, release, rows = weights.rows, bits = weights.bits](CodeTile& tile) {
     const Index count = std::min(CodeTile::kOutputs, rows - tile.first_output);
-    unpack_codes(qweight, bits, count, tile);
+    with_wide_vectors([&] { unpack_codes(qweight, bits, count, tile); });
     for (Index group = 0; group < scales.shape()[0]; ++group) {
       const Index first = group * rows + tile.first_output;
       scales.read(first, std::span(tile.scales).subspan(group * CodeTile::kOutputs, count));

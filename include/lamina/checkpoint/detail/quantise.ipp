@@ -8,6 +8,7 @@
 
 #include <lamina/checkpoint/detail/quantise.hpp>
 #include <lamina/core/detail/linkage.hpp>
+#include <lamina/core/detail/wide_vectors.hpp>
 
 namespace lamina::detail {
 
@@ -115,13 +116,15 @@ LAMINA_BODY GroupedWeights quantise(const StoredTensor& dense, int bits, const s
         if (cols - col < std::ssize(run[out])) run[out].fill(0.0F);
         part.read(out * cols + col, std::span(run[out]).first(std::min(std::ssize(run[out]), cols - col)));
       }
-      for (Index column = 0; column < group; ++column) {
-        for (Index out = 0; out < outputs; ++out) quantiser.values[column][out] = run[out][at + column];
-      }
-      if (!quantiser.quantise(std::min(group, cols - col), &tile.codes[col * outputs],
-                              &tile.scales[col / group * outputs])) {
-        throw FileError(key, ": cannot quantise: a weight is NaN, infinite or too large");
-      }
+      bool finite = false;
+      with_wide_vectors([&] {
+        for (Index column = 0; column < group; ++column) {
+          for (Index out = 0; out < outputs; ++out) quantiser.values[column][out] = run[out][at + column];
+        }
+        finite = quantiser.quantise(std::min(group, cols - col), &tile.codes[col * outputs],
+                                    &tile.scales[col / group * outputs]);
+      });
+      if (!finite) throw FileError(key, ": cannot quantise: a weight is NaN, infinite or too large");
       std::fill_n(&tile.zeros[col / group * outputs], count, 1 << (bits - 1));
     }
     part.release();

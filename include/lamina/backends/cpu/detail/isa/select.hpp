@@ -10,6 +10,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <cstring>
 #include <string_view>
 
 #include <lamina/backends/cpu/detail/isa/vectors.hpp>
@@ -20,12 +21,26 @@ namespace lamina::detail::cpu::inline LAMINA_CPU_ISA {
 inline constexpr std::string_view kInstructionSet = "portable";
 inline constexpr int kRegisters = 16;
 
-template <class T>
-  requires(sizeof(T) == 2)
-Floats load(const T* from) {
-  std::array<float, kLanes> values;
-  for (int lane = 0; lane < kLanes; ++lane) values[lane] = to_float(from[lane]);
-  return Floats::load_unaligned(values.data());
+/// Each 16-bit value in the upper half of a lane.
+LAMINA_INLINE Ints load_upper_halves(const void* from) {
+  using Narrow [[gnu::vector_size(2 * kLanes)]] = std::uint16_t;
+  using Wide [[gnu::vector_size(4 * kLanes)]] = std::uint32_t;
+  Narrow values;
+  std::memcpy(&values, from, sizeof(values));
+  return reinterpret_cast<Ints::register_type>(__builtin_convertvector(values, Wide) << 16);
+}
+
+LAMINA_INLINE Floats load(const BFloat* from) { return bits_as<Floats>(load_upper_halves(from)); }
+
+/// As to_float(Half), a vector at a time.
+LAMINA_INLINE Floats load(const Half* from) {
+  const Ints bits = load_upper_halves(from);
+  const Ints exponent = bits & Ints(0x7C000000);
+  const Ints sign = bits & Ints(INT32_MIN);
+  const Ints rebias(112 << 23);
+  const Ints normal = ((bits ^ sign) >> 3) + rebias + xsimd::select(exponent == Ints(0x7C000000), rebias, Ints(0));
+  const Ints subnormal = bits_as<Ints>(bits_as<Floats>(normal + Ints(1 << 23)) - Floats(0x1p-14F));
+  return bits_as<Floats>(xsimd::select(exponent == Ints(0), subnormal, normal) | sign);
 }
 
 inline void store(Half* to, Floats values) {

@@ -10,6 +10,12 @@ static_assert(XSIMD_VERSION_MAJOR * 100 + XSIMD_VERSION_MINOR >= 801, "lamina ne
 
 // Accumulator arrays stay in registers only if the loops over them are unrolled, which -O2 does not do unasked.
 #define LAMINA_UNROLL _Pragma("GCC unroll 32")
+// The portable kernels take so many instructions a step that unrolling their outer loops would only cost compile time.
+#ifdef LAMINA_CPU_PORTABLE
+#define LAMINA_UNROLL_STEPS _Pragma("GCC unroll 1")
+#else
+#define LAMINA_UNROLL_STEPS LAMINA_UNROLL
+#endif
 #define LAMINA_INLINE [[gnu::always_inline]] inline
 
 // Each header beside this one gives, for its instruction set:

@@ -34,7 +34,7 @@ void dot_streams(const T* const (&weights)[kStreams], Strided<const float> x, In
   for (; at + line <= cols; at += line) {
     LAMINA_UNROLL
     for (const T* stream : weights) prefetch(stream + at, kReadAhead);
-    LAMINA_UNROLL
+    LAMINA_UNROLL_STEPS
     for (Index part = 0; part < line; part += kLanes) add(at + part, kLanes);
   }
   for (; at < cols; at += kLanes) add(at, cols - at);

@@ -73,6 +73,8 @@ LAMINA_INLINE void dot_block(const std::byte* const (&panels)[Panels], Index off
   }
   Ints dots[Rows][Panels];
   LAMINA_UNROLL
+  for (int at = 0; at < Rows * Panels; ++at) dots[at / Panels][at % Panels] = Ints(0);
+  LAMINA_UNROLL_STEPS
   for (int step = 0; step < kSteps; ++step) {
     Ints codes[Panels];
     LAMINA_UNROLL
@@ -86,7 +88,7 @@ LAMINA_INLINE void dot_block(const std::byte* const (&panels)[Panels], Index off
       const Ints four = bits_as<Ints>(held(Floats(word)));
       LAMINA_UNROLL
       for (int panel = 0; panel < Panels; ++panel) {
-        dots[row][panel] = held(Dot::add(step == 0 ? Ints(0) : dots[row][panel], codes[panel], four));
+        dots[row][panel] = held(Dot::add(dots[row][panel], codes[panel], four));
       }
     }
   }
