@@ -5,6 +5,7 @@
 
 namespace lamina::bench {
 
+/// An amount of work: the bytes moved, and the floating-point operations.
 struct Cost {
   double bytes = 0.0;
   double flops = 0.0;

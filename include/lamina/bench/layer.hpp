@@ -16,6 +16,7 @@
 
 namespace lamina::bench {
 
+/// How add_layer times a layer: its input, its weights, and the numbers of rows to try.
 struct LayerCase {
   Index channels = 0;  ///< Of the input.
   RandomFormat format;

@@ -12,6 +12,7 @@ namespace lamina {
 template <Backend B>
 class Mimi;
 
+/// The limits of one stream through Mimi.
 struct MimiStateOptions {
   Index step_frames = 32;  ///< The most frames that the stream may have in one step; longer inputs are cut to it.
 };
@@ -61,8 +62,10 @@ class MimiState {
   Index pending_samples_ = 0;
 };
 
+/// A stream of samples on its way to codes.
 template <Backend B>
 using MimiEncoderState = MimiState<B, true>;
+/// A stream of codes on its way to samples.
 template <Backend B>
 using MimiDecoderState = MimiState<B, false>;
 

@@ -9,6 +9,7 @@
 
 namespace lamina {
 
+/// The widths of the encoder's frames (`in`) and of the decoder's embeddings (`out`).
 struct ConnectorOptions {
   Index in = 0;
   Index out = 0;

@@ -10,6 +10,7 @@
 
 namespace lamina {
 
+/// How a MoshiDialogue samples, spells its words and ends.
 struct MoshiOptions {
   MoshiSampling sampling;
   /// Gives the text that a token completes, as text::StreamDecoder::push does. It never sees the padding between words.
