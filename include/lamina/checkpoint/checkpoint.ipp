@@ -94,12 +94,13 @@ inline StringMap read_aliases(const TensorFile& file, const std::filesystem::pat
     if (file.tensors.contains(value) || !declares_aliases(name, folder)) continue;
     const Json object = parse_json(value, path);
     if (!object.is_object()) throw FileError(path, ": ", name, " is not an object");
-    for (const auto& [alias, target] : object.get_ref<const Json::object_t&>()) {
+    for (const auto& [alias, target] : members_of(object)) {
       if (file.tensors.contains(alias)) throw FileError(path, ": the alias ", alias, " is also stored");
-      if (!target.is_string() || !file.tensors.contains(target.get<std::string>())) {
+      const auto* stored = target.get_ptr<const std::string*>();
+      if (stored == nullptr || !file.tensors.contains(*stored)) {
         throw FileError(path, ": the alias ", alias, " stands for ", target.dump(), ", which is not stored");
       }
-      aliases.emplace(alias, target.get<std::string>());
+      aliases.emplace(alias, *stored);
     }
   }
   return aliases;

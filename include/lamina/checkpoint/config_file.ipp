@@ -35,10 +35,11 @@ struct ConfigFile::Object {
     return layers.front();
   }
 
-  detail::JsonField find(std::string_view field) const { return layer_of(field).place[field]; }
+  /// Every accessor ends here, and would take a copy if it were inlined.
+  [[gnu::noinline]] detail::JsonField find(std::string_view field) const { return layer_of(field).place[field]; }
 
   /// An item of a list, or a lone value.
-  detail::JsonField require(std::string_view field, Index item) const {
+  [[gnu::noinline]] detail::JsonField require(std::string_view field, Index item) const {
     const detail::JsonField value = find(field);
     if (!value) throw ConfigError(value.where(), " is missing");
     return item != kWhole && value.is_list() ? value.item(item) : value;

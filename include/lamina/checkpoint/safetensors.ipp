@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <memory>
@@ -14,6 +13,7 @@
 #include <lamina/core/detail/linkage.hpp>
 #include <lamina/core/detail/mapped_file.hpp>
 #include <lamina/core/detail/output_file.hpp>
+#include <lamina/core/detail/owned_bytes.hpp>
 
 namespace lamina {
 namespace detail {
@@ -33,12 +33,12 @@ class SafetensorsReader {
     const Json header = parse_json(text, path_, &order);
     if (!header.is_object()) throw FileError(path_, ": the header is not a JSON object");
     std::set<std::string> seen;
-    for (const std::string& key : order.at(header.get_ptr<const Json::object_t*>())) {
+    for (const std::string& key : order.at(&members_of(header))) {
       if (!seen.insert(key).second) throw FileError(path_, ": the key ", key, " appears twice");
     }
     TensorFile file;
     std::vector<Entry> entries;
-    for (const auto& [key, value] : header.get_ref<const Json::object_t&>()) {
+    for (const auto& [key, value] : members_of(header)) {
       if (key == kMetadataKey) {
         file.metadata = metadata(value);
       } else {
@@ -77,34 +77,35 @@ class SafetensorsReader {
   }
 
   StringMap metadata(const Json& value) const {
-    const auto is_string = [](const Json& item) { return item.is_string(); };
-    if (!value.is_null() && !(value.is_object() && std::all_of(value.begin(), value.end(), is_string))) {
-      throw FileError(path_, ": ", kMetadataKey, " must map strings to strings");
-    }
+    const auto refuse = [&] { throw FileError(path_, ": ", kMetadataKey, " must map strings to strings"); };
     StringMap strings;
     if (value.is_null()) return strings;
-    for (const auto& [key, item] : value.get_ref<const Json::object_t&>())
-      strings.emplace(key, item.get<std::string>());
+    if (!value.is_object()) refuse();
+    for (const auto& [key, item] : members_of(value)) {
+      if (!item.is_string()) refuse();
+      strings[key] = *item.get_ptr<const std::string*>();
+    }
     return strings;
   }
 
   Shape sizes(const std::string& key, const Json& value, const char* field) const {
-    const auto is_size = [](const Json& item) {
-      return item.is_number_unsigned() && item.get<std::uint64_t>() >> 62 == 0;
-    };
-    const auto list = value.find(field);
-    if (list == value.end() || !list->is_array() || !std::all_of(list->begin(), list->end(), is_size)) {
-      throw FileError(path_, ": ", key, " needs \"", field, "\", a list of sizes");
-    }
+    const auto refuse = [&] { throw FileError(path_, ": ", key, " needs \"", field, "\", a list of sizes"); };
+    const Json* list = find_member(value, field);
+    if (list == nullptr || !list->is_array()) refuse();
     Shape numbers;
-    for (const Json& item : *list) numbers.push_back(item.get<Index>());
+    for (const Json& item : *list->get_ptr<const Json::array_t*>()) {
+      const auto* size = item.get_ptr<const Json::number_unsigned_t*>();
+      if (size == nullptr || *size >> 62 != 0) refuse();
+      numbers.push_back(static_cast<Index>(*size));
+    }
     return numbers;
   }
 
   Entry entry(const std::string& key, const Json& value) const {
-    const Json name = value.is_object() ? value.value("dtype", Json()) : Json();
-    const auto dtype = dtype_named(name.is_string() ? name.get<std::string>() : "");
-    if (!dtype) throw FileError(path_, ": ", key, " has the unknown dtype ", name.dump());
+    const Json* name = find_member(value, "dtype");
+    const auto dtype =
+        name != nullptr && name->is_string() ? dtype_named(*name->get_ptr<const std::string*>()) : std::nullopt;
+    if (!dtype) throw FileError(path_, ": ", key, " has the unknown dtype ", name != nullptr ? name->dump() : "null");
     const TensorInfo info{*dtype, sizes(key, value, "shape")};
     const Shape offsets = sizes(key, value, "data_offsets");
     if (offsets.size() != 2) throw FileError(path_, ": ", key, " needs two data_offsets");
@@ -143,13 +144,14 @@ class SafetensorsReader {
   std::span<const std::byte> bytes_;
 };
 
-struct CopiedFile : Storage {
-  std::vector<std::byte> bytes;
-};
-
 /// Widest dtypes first, after a padded header, so that every tensor is aligned.
 LAMINA_BODY void write_safetensors(const OutputFile& out, const TensorFile& file) {
-  Json header = Json::object();
+  const auto list_of = [](const Shape& numbers) {
+    Json list(Json::value_t::array);
+    for (const Index number : numbers) list.get_ptr<Json::array_t*>()->emplace_back() = number;
+    return list;
+  };
+  Json header(Json::value_t::object);
   for (const auto& [key, value] : file.metadata) header[std::string(kMetadataKey)][key] = value;
   std::multimap<int, const TensorMap::value_type*> in_order;
   for (const auto& named : file.tensors) in_order.emplace(-bits_of(named.second.dtype()), &named);
@@ -158,7 +160,10 @@ LAMINA_BODY void write_safetensors(const OutputFile& out, const TensorFile& file
     const auto& [key, tensor] = *named;
     if (key == kMetadataKey) throw InputError("a tensor cannot be called ", key);
     const Index begin = std::exchange(end, end + tensor.info().bytes());
-    header[key] = {{"dtype", name_of(tensor.dtype())}, {"shape", tensor.shape()}, {"data_offsets", {begin, end}}};
+    Json& entry = header[key];
+    entry["dtype"] = std::string(name_of(tensor.dtype()));
+    entry["shape"] = list_of(tensor.shape());
+    entry["data_offsets"] = list_of({begin, end});
   }
   std::string text = header.dump(-1, ' ', false, Json::error_handler_t::replace);
   text.resize(round_up(std::ssize(text), 8), ' ');
@@ -176,9 +181,9 @@ LAMINA_BODY TensorFile read_safetensors(const std::filesystem::path& path) {
 }
 
 LAMINA_BODY TensorFile parse_safetensors(std::span<const std::byte> bytes, const std::filesystem::path& origin) {
-  const auto copy = std::make_shared<detail::CopiedFile>();
-  copy->bytes.assign(bytes.begin(), bytes.end());
-  return detail::SafetensorsReader(origin, copy->bytes).read(copy);
+  const auto copy = std::make_shared<detail::OwnedBytes>(std::ssize(bytes));
+  HostMemory::copy(copy->bytes.data(), bytes.data(), bytes.size());
+  return detail::SafetensorsReader(origin, copy->bytes.span()).read(copy);
 }
 
 LAMINA_BODY void write_safetensors(const std::filesystem::path& path, const TensorFile& file) {

@@ -6,15 +6,12 @@
 #include <utility>
 
 #include <lamina/core/detail/linkage.hpp>
+#include <lamina/core/detail/owned_bytes.hpp>
 #include <lamina/core/detail/wide_vectors.hpp>
 #include <lamina/core/stored_tensor.hpp>
 
 namespace lamina {
 namespace detail {
-
-struct OwnedBytes : Storage {
-  HostTensor<std::byte> bytes;
-};
 
 /// Goes through blocks of a fixed size, which compilers vectorise at -O2.
 template <class From, class To, class Convert>
@@ -65,8 +62,7 @@ LAMINA_BODY StoredTensor::StoredTensor(TensorInfo info, std::span<const std::byt
 
 LAMINA_BODY StoredTensor::StoredTensor(TensorInfo info, FunctionRef<void(std::span<std::byte>)> fill)
     : info_(std::move(info)) {
-  auto owned = std::make_shared<detail::OwnedBytes>();
-  owned->bytes = HostTensor<std::byte>(1, info_.bytes());
+  auto owned = std::make_shared<detail::OwnedBytes>(info_.bytes());
   fill(owned->bytes.span());
   bytes_ = owned->bytes.span();
   storage_ = std::move(owned);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
 #include <set>
 #include <string>
 
@@ -11,7 +10,7 @@ namespace lamina::detail {
 
 /// The content of `model.safetensors.index.json`.
 struct ShardIndex {
-  std::map<std::string, std::string> file_of_key;
+  StringMap file_of_key;
   std::set<std::string> files;
   StringMap metadata;  ///< Values that are not strings are JSON text.
 };

@@ -16,23 +16,24 @@ LAMINA_BODY bool is_shard_name(const std::string& name) {
 
 LAMINA_BODY ShardIndex read_shard_index(const std::filesystem::path& path) {
   const Json json = read_json(path);
-  const auto weight_map = json.find("weight_map");
-  if (weight_map == json.end() || !weight_map->is_object() || weight_map->empty()) {
+  const Json* weight_map = find_member(json, "weight_map");
+  if (weight_map == nullptr || !weight_map->is_object() || weight_map->empty()) {
     throw FileError(path, ": expected an object \"weight_map\" that maps keys to files");
   }
   ShardIndex index;
-  if (const auto metadata = json.find("metadata"); metadata != json.end() && metadata->is_object()) {
-    for (const auto& [name, value] : metadata->get_ref<const Json::object_t&>()) {
-      index.metadata.emplace(name, value.is_string() ? value.get<std::string>() : value.dump());
+  if (const Json* metadata = find_member(json, "metadata"); metadata != nullptr && metadata->is_object()) {
+    for (const auto& [name, value] : members_of(*metadata)) {
+      index.metadata[name] = value.is_string() ? *value.get_ptr<const std::string*>() : value.dump();
     }
   }
-  for (const auto& [key, file] : weight_map->get_ref<const Json::object_t&>()) {
-    if (!file.is_string() || !is_shard_name(file.get<std::string>())) {
+  for (const auto& [key, file] : members_of(*weight_map)) {
+    const auto* name = file.get_ptr<const std::string*>();
+    if (name == nullptr || !is_shard_name(*name)) {
       throw FileError(path, ": refusing the shard name ", file.dump(), " of ", key,
                       "; expected a .safetensors file inside the folder");
     }
-    index.file_of_key.emplace(key, file.get<std::string>());
-    index.files.insert(file.get<std::string>());
+    index.file_of_key[key] = *name;
+    index.files.insert(*name);
   }
   return index;
 }

@@ -23,6 +23,16 @@ using MemberOrder = std::map<const Json::object_t*, std::vector<std::string>>;
 inline constexpr std::size_t kMaxJsonDepth = 64;
 inline constexpr std::size_t kMaxJsonBytes = std::size_t{256} << 20;
 
+/// The members of an object. These two compile much faster than Json's own iterators.
+inline const Json::object_t& members_of(const Json& object) { return *object.get_ptr<const Json::object_t*>(); }
+
+/// Null unless `value` is an object with that member.
+inline const Json* find_member(const Json& value, std::string_view name) {
+  if (!value.is_object()) return nullptr;
+  const auto found = members_of(value).find(name);
+  return found == members_of(value).end() ? nullptr : &found->second;
+}
+
 /// Python writes NaN and Infinity bare. As strings they parse, and are refused only where a number is read.
 std::string quote_non_finite(std::string_view text);
 

@@ -116,9 +116,17 @@ LAMINA_BODY std::string read_json_text(const std::filesystem::path& path) {
 }
 
 LAMINA_BODY Json parse_json(std::string_view text, const std::filesystem::path& origin, MemberOrder* order) {
+  constexpr bool skip_comments = true;
   Json root;
   JsonBuilder builder(root, text, origin, order);
-  Json::sax_parse(text, &builder, Json::input_format_t::json, /*strict=*/true, /*ignore_comments=*/true);
+#if NLOHMANN_JSON_VERSION_MAJOR == 3 && NLOHMANN_JSON_VERSION_MINOR <= 12
+  // This is all that sax_parse does with JSON. Calling it would compile the readers of five binary formats too.
+  auto input = nlohmann::detail::input_adapter(text.data(), text.data() + text.size());
+  nlohmann::detail::parser<Json, decltype(input)> parser(std::move(input), nullptr, true, skip_comments);
+  parser.sax_parse(&builder, /*strict=*/true);
+#else
+  Json::sax_parse(text, &builder, Json::input_format_t::json, /*strict=*/true, skip_comments);
+#endif
   return root;
 }
 

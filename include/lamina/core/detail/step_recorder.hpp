@@ -94,16 +94,19 @@ class StepRecorder {
   }
 
   /// `step` follows the rules of op::Replay.
-  void run(Context<B>& ctx, Record when, FunctionRef<void()> step) {
+  void run(Context<B>& ctx, [[maybe_unused]] Record when, FunctionRef<void()> step) {
     if (uploaded_.size() < std::ssize(staged_)) {
       known_.clear();
       uploaded_ = Tensor<B, std::byte>(1, std::ssize(staged_));
     }
     ctx.write(uploaded_.slice_cols(0, std::ssize(staged_)), staged_);
-    if (!kReplays || when == Record::never || ctx.observed()) return step();
-    const bool seen = bring_to_front(when == Record::at_once ? 1 : kMostKnown);
-    if (!seen && when == Record::on_repeat) return step();
-    ctx.replay(known_.front().recording, step);
+    if constexpr (kReplays) {
+      if (when != Record::never && !ctx.observed()) {
+        const bool seen = bring_to_front(when == Record::at_once ? 1 : kMostKnown);
+        if (seen || when == Record::at_once) return ctx.replay(known_.front().recording, step);
+      }
+    }
+    step();
   }
 
   /// Inside the step: added values, as one row.

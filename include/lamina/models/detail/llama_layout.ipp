@@ -31,10 +31,11 @@ LAMINA_BODY LlamaLayout::LlamaLayout(const ConfigFile& fields) : fields_(fields)
 
 LAMINA_BODY DecoderConfig LlamaLayout::stack(const std::vector<Index>& windows) const {
   DecoderConfig config = config_;
-  for (const Index window : windows) {
-    AttentionOptions& attention = config.blocks.emplace_back(block).attention;
-    attention.window = window;
-    attention.rope = read_rope(fields_, window == 0 ? "full_attention" : "sliding_attention");
+  config.blocks = std::vector(windows.size(), block);
+  for (std::size_t layer = 0; layer < windows.size(); ++layer) {
+    AttentionOptions& attention = config.blocks[layer].attention;
+    attention.window = windows[layer];
+    attention.rope = read_rope(fields_, attention.window == 0 ? "full_attention" : "sliding_attention");
   }
   return config;
 }
