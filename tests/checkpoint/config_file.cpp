@@ -38,5 +38,23 @@ TEST_CASE("a config over defaults outlives both, and names the file that set a f
   CHECK(ConfigFile().over(ConfigFile()).empty());
 }
 
+TEST_CASE("the order of names is that of their own object, whatever else has its name") {
+  const auto file = ConfigFile::parse(R"({"other": {"t": {"a": 1, "z": 1}}, "t": {"old": {"a": 1}},
+                                          "t": {"z": [{"k": 1}], /* "a": { */ "m": {"a": 1}, "a": 2}})");
+  CHECK(file.names_in("t") == std::vector<std::string>{"z", "m", "a"});
+  CHECK(file.child("other").names_in("t") == std::vector<std::string>{"a", "z"});
+}
+
+TEST_CASE("JSON may be 64 levels deep, and brackets in strings and comments do not count") {
+  const auto nested = [](std::size_t lists, const std::string& inside) {
+    return ConfigFile::parse("{\"a\":" + std::string(lists, '[') + inside + std::string(lists, ']') + "}", "f.json");
+  };
+  CHECK(nested(63, R"("[{" /* [{ */)").has("a"));
+  check_error<FileError>([&] { nested(64, ""); }, {"f.json", "deeper than 64"});
+  check_error<FileError>([&] { nested(63, "{}"); }, {"f.json", "deeper than 64"});
+  check_error<FileError>([&] { nested(1, "1e999"); }, {"f.json", "not valid JSON", "1e999"});
+  check_error<FileError>([] { ConfigFile::parse("{} {}", "f.json"); }, {"f.json", "not valid JSON", "end of input"});
+}
+
 }  // namespace
 }  // namespace lamina::test

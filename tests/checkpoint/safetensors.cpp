@@ -138,6 +138,25 @@ TEST_CASE("aliases come from the metadata") {
   CHECK(with({{"maya3_aliases", R"({"twin": "kept"})"}}) == StringMap{{"twin", "kept"}});
   check_error<FileError>([&] { with({{"maya3_aliases", R"({"kept": "kept"})"}}); }, {"also stored"});
   check_error<FileError>([&] { with({{"maya3_aliases", R"({"twin": "gone"})"}}); }, {"twin", "gone"});
+
+  // In a folder that names its family, the tables of other families are not about its tensors.
+  write_file(folder / "config.json", R"({"model_type": "llama"})");
+  CHECK(with({{"label_aliases", R"({"cat": "feline"})"}, {"llama_aliases", R"({"twin": "kept"})"}}) ==
+        StringMap{{"twin", "kept"}});
+  write_file(folder / "maya3_config.json", "{}");
+  CHECK(with({{"maya3_aliases", R"({"twin": "kept"})"}}) == StringMap{{"twin", "kept"}});
+  check_error<FileError>([&] { with({{"maya3_aliases", "[]"}}); }, {"maya3_aliases is not an object"});
+}
+
+TEST_CASE("tensors parsed from bytes keep their own copy") {
+  const TempFolder folder;
+  write_safetensors(folder / "file", {one_tensor("a", 3).tensors, {{"note", "kept"}}});
+  std::string bytes = read_file(folder / "file");
+  const TensorFile parsed = parse_safetensors(std::as_bytes(std::span(bytes)));
+  std::ranges::fill(bytes, 'x');
+  CHECK(parsed.tensors.at("a").floats() == std::vector{3.0F});
+  CHECK(parsed.metadata == StringMap{{"note", "kept"}});
+  check_error<FileError>([] { parse_safetensors({}, "standard input"); }, {"standard input", "empty"});
 }
 
 }  // namespace lamina::test

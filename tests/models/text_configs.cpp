@@ -40,6 +40,23 @@ TEST_CASE("each family has its own rule for windows") {
         Windows{9, 0});
 }
 
+TEST_CASE("each family has its own rule for biases and norms on heads") {
+  using Parts = std::vector<bool>;
+  const auto parts_of = [](const DecoderConfig& config) {
+    const BlockOptions& block = config.blocks.at(1);
+    return Parts{block.attention.input_bias, block.attention.output_bias, block.mlp.bias,
+                 block.attention.head_norm_eps.has_value()};
+  };
+  const auto asking = [](const std::string& family) {
+    return tiny_config(R"("attention_bias": true, "mlp_bias": true, "model_type": ")" + family + '"');
+  };
+  CHECK(parts_of(LlamaConfig::from(tiny_config(R"("model_type": "llama")"))) == Parts{false, false, false, false});
+  CHECK(parts_of(LlamaConfig::from(asking("llama"))) == Parts{true, true, true, false});
+  CHECK(parts_of(LlamaConfig::from(asking("mistral"))) == Parts{false, false, false, false});
+  CHECK(parts_of(LlamaConfig::from(asking("qwen2"))) == Parts{true, false, false, false});
+  CHECK(parts_of(Qwen3Config::from(asking("qwen3"))) == Parts{true, true, false, true});
+}
+
 TEST_CASE("what is not implemented or not sane is refused by name") {
   const auto refused = [](const char* fields, std::initializer_list<std::string_view> words) {
     check_error<ConfigError>([&] { LlamaConfig::from(tiny_config(fields)); }, words);
