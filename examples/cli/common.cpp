@@ -16,12 +16,10 @@
 #include <lamina/hub/resolve.hpp>
 #endif
 
-#include "family.hpp"
-
 namespace lamina::cli {
 namespace {
 
-using FamilyGroups = std::vector<lamina::Families (*)()>;
+using FamilyGroups = std::vector<Families (*)()>;
 
 WeightFormat format_named(const std::string& name) {
   const std::map<std::string, WeightFormat> formats{{"stored", WeightFormat::stored},
@@ -86,38 +84,32 @@ void Common::declare(Flags& flags) {
               "The most positions; 4096, or the model's limit if that is less");
 }
 
-ContextOptions Common::context_options() const {
-  return {precision == "exact" ? Precision::exact : Precision::fast, static_cast<int>(threads.value_or(0))};
-}
-
-LoadOptions Common::load_options() const {
-  LoadOptions options{
-      .weights = format_named(weights), .threads = context_options().threads, .progress = progress_bar("loading")};
+PipelineOptions Common::pipeline_options() const {
+  const auto thread_count = static_cast<int>(threads.value_or(0));
+  PipelineOptions options{
+      .load = {.weights = format_named(weights), .threads = thread_count, .progress = progress_bar("loading")},
+      .context = {precision == "exact" ? Precision::exact : Precision::fast, thread_count},
+      .capacity = context,
+      .notice = [](std::string_view line) { note(concat("lamina: ", line)); },
+      .resolve = [](std::string_view name, hub::Files files) { return resolve(std::string(name), files); }};
   for (const std::string& rule : weight_rules) {
     const std::size_t equals = rule.rfind('=');
     if (equals == std::string::npos) throw UsageError("--weights-for takes PATTERN=FORMAT, not " + rule);
-    options.weight_rules.push_back({rule.substr(0, equals), format_named(rule.substr(equals + 1))});
+    options.load.weight_rules.push_back({rule.substr(0, equals), format_named(rule.substr(equals + 1))});
   }
-  if (!adapter.empty()) options.adapter = resolve(adapter, Fetch::adapter);
+  if (!adapter.empty()) options.load.adapter = resolve(adapter, Fetch::adapter);
   return options;
 }
 
-PipelineOptions Common::pipeline_options() const {
-  return {.load = load_options(),
-          .context = context_options(),
-          .capacity = context,
-          .notice = [](std::string_view line) { note(concat("lamina: ", line)); },
-          .resolve = [](std::string_view name, hub::Files files) { return resolve(std::string(name), files); }};
-}
-
-lamina::Families Common::families() const {
-  check_backend(*this);
-  lamina::Families all = legacy_families(*this);
-  for (const auto make : registry<FamilyGroups>()[backend]) all.add(make());
+Families Common::families() const {
+  const auto groups = registry<FamilyGroups>().find(backend);
+  if (groups == registry<FamilyGroups>().end()) {
+    throw ResourceError("this program was built without the ", backend, " backend; use the preset \"cuda\"");
+  }
+  Families all;
+  for (const auto make : groups->second) all.add(make());
   return all;
 }
-
-Index Common::capacity(Index model_limit) const { return context.value_or(std::min<Index>(4096, model_limit)); }
 
 std::uint64_t Common::seed_or_fresh() const {
   return seed.value_or(std::chrono::system_clock::now().time_since_epoch().count());
@@ -178,15 +170,9 @@ bool is_present(const std::filesystem::path& path) {
   return std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
 }
 
-bool add_families(const char* backend, lamina::Families (*make)()) noexcept {
+bool add_families(const char* backend, Families (*make)()) noexcept {
   registry<FamilyGroups>()[backend].push_back(make);
   return true;
-}
-
-void check_backend(const Common& common) {
-  if (!registry<FamilyGroups>().contains(common.backend) && !registry<Families>().contains(common.backend)) {
-    throw ResourceError("this program was built without the ", common.backend, " backend; use the preset \"cuda\"");
-  }
 }
 
 }  // namespace lamina::cli

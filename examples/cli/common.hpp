@@ -7,8 +7,6 @@
 #include <string_view>
 #include <vector>
 
-#include <lamina/checkpoint/load_options.hpp>
-#include <lamina/core/backend.hpp>
 #include <lamina/core/error.hpp>
 #include <lamina/pipelines/family.hpp>
 #include <lamina/pipelines/options.hpp>
@@ -31,19 +29,11 @@ struct Common {
 
   void declare(Flags& flags);
 
-  ContextOptions context_options() const;
-
-  /// Fetches the adapter if need be, and shows a progress bar.
-  LoadOptions load_options() const;
-
-  /// Those two and --context. Notices go to standard error, and names that a config gives are downloaded.
+  /// Fetches the adapter if need be. Progress and notices go to standard error, and hub names are downloaded.
   PipelineOptions pipeline_options() const;
 
   /// Every family of the program, on the chosen backend.
-  lamina::Families families() const;
-
-  /// The positions that a state should hold.
-  Index capacity(Index model_limit) const;
+  Families families() const;
 
   /// The seed given, or else a fresh one.
   std::uint64_t seed_or_fresh() const;
@@ -85,22 +75,6 @@ std::string concat(const auto&... parts) {
 bool is_present(const std::filesystem::path& path);
 
 /// Offers a group's families on a backend. For the initialiser of a constant at namespace scope.
-bool add_families(const char* backend, lamina::Families (*make)()) noexcept;
-
-/// Registers an `Entry` that a models source provides for its backend.
-template <class Entry>
-bool provide(const char* backend, Entry entry) noexcept {
-  return registry<Entry>().emplace(backend, std::move(entry)).second;
-}
-
-/// Throws unless the program has the chosen backend.
-void check_backend(const Common& common);
-
-/// The `Entry` of the chosen backend.
-template <class Entry>
-const Entry& provided(const Common& common) {
-  check_backend(common);
-  return registry<Entry>().at(common.backend);
-}
+bool add_families(const char* backend, Families (*make)()) noexcept;
 
 }  // namespace lamina::cli

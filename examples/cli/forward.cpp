@@ -3,7 +3,6 @@
 #include <charconv>
 #include <optional>
 
-#include <lamina/core/detail/output_file.hpp>
 #include <lamina/observe/diff.hpp>
 #include <lamina/pipelines/tools.hpp>
 

@@ -59,7 +59,9 @@ def test_a_full_context_is_reported(model):
     done = lamina("run", model, "--raw", "--prompt", "abc", "--context", 8)
     assert len(done.out.strip()) == 6
     assert "context is full" in done.err
-    refused("run", model, "--raw", "--prompt", "abc", "--context", 2, naming=["context is full", "3 tokens", "--context"])
+    refused(
+        "run", model, "--raw", "--prompt", "abc", "--context", 2, naming=["context is full", "3 tokens", "--context"]
+    )
 
 
 def test_bad_text_is_refused(model):

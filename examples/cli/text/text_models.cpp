@@ -5,7 +5,7 @@
 namespace lamina::cli {
 namespace {
 
-const bool kAdded = add_families(kBackend, tools::text_families<B>);
+const bool kTextAdded = add_families(kBackend, tools::text_families<B>);
 
 }  // namespace
 }  // namespace lamina::cli

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include <lamina/checkpoint/checkpoint.hpp>
@@ -39,12 +40,12 @@ LAMINA_BODY Families& Families::add(const Families& others) {
 LAMINA_BODY const Family& Families::family_of(const std::filesystem::path& folder) const {
   detail::check_folder(folder);
   const ConfigFile config = ConfigFile::read_optional(folder / "config.json");
-  for (auto family = families_.rbegin(); family != families_.rend(); ++family) {
-    if (family->recognises_ && family->recognises_(folder, config)) return *family;
+  for (const Family& family : families_ | std::views::reverse) {
+    if (family.recognises_ && family.recognises_(folder, config)) return family;
   }
   const auto type = config.get<std::string>("model_type", "");
-  for (auto family = families_.rbegin(); family != families_.rend(); ++family) {
-    if (std::ranges::count(family->model_types_, type) != 0) return *family;
+  for (const Family& family : families_ | std::views::reverse) {
+    if (std::ranges::count(family.model_types_, type) != 0) return family;
   }
   const std::string known = names([](const Family& /*any*/) { return true; });
   // Read again, so that a missing file is the error if that is the cause.

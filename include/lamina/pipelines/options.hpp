@@ -20,8 +20,8 @@ struct PipelineOptions {
   ContextOptions context;
   std::optional<Index> capacity;  ///< The most positions of a stream; see capacity_for().
   NoticeCallback notice;
-  /// Gives the folder of another checkpoint that a config names, such as a codec or a tokenizer; `hub::resolve` can.
-  /// Without it such a name must be a folder.
+  /// Gives the folder of another checkpoint that a config names, such as a codec or a tokenizer.
+  /// It may call `hub::resolve`. Without it such a name must be a folder.
   std::function<std::filesystem::path(std::string_view name, hub::Files files)> resolve;
 
   /// `capacity`, or else the least of 4096 and the positions that the model was made for.
