@@ -1,4 +1,4 @@
-lamina_add_library_tests(families.cpp)
+lamina_add_library_tests(codec.cpp families.cpp)
 if(LAMINA_TEXT)
-  lamina_add_library_tests(text.cpp LIBRARIES lamina::text)
+  lamina_add_library_tests(speech.cpp text.cpp LIBRARIES lamina::text)
 endif()
