@@ -4,10 +4,12 @@
 #include <lamina/models/mimi.hpp>
 
 // What lamina::compiled holds of Mimi.
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is keywords.
 #define LAMINA_MIMI_INSTANCES(INSTANTIATE) \
   INSTANTIATE class Seanet<Cpu>;           \
   INSTANTIATE class SplitRvq<Cpu>;         \
   INSTANTIATE class Mimi<Cpu>;
+// NOLINTEND(bugprone-macro-parentheses)
 
 namespace lamina {
 
