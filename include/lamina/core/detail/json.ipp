@@ -36,7 +36,7 @@ class JsonBuilder {
   }
   bool key(const std::string& name) {
     if (order_ != nullptr) (*order_)[&members()].push_back(name);
-    next_ = &members()[name];
+    next_ = &(*open_.back())[name];
     return true;
   }
   bool end_object() { return close(); }
@@ -48,10 +48,10 @@ class JsonBuilder {
   }
 
  private:
-  Json::object_t& members() const { return *open_.back()->get_ptr<Json::object_t*>(); }
+  const Json::object_t& members() const { return members_of(*open_.back()); }
 
   bool put(Json value) {
-    if (!open_.empty() && open_.back()->is_array()) next_ = &open_.back()->get_ptr<Json::array_t*>()->emplace_back();
+    if (!open_.empty() && open_.back()->is_array()) next_ = &open_.back()->emplace_back();
     next_->swap(value);
     return true;
   }
