@@ -119,14 +119,7 @@ LAMINA_BODY Json parse_json(std::string_view text, const std::filesystem::path& 
   constexpr bool skip_comments = true;
   Json root;
   JsonBuilder builder(root, text, origin, order);
-#if NLOHMANN_JSON_VERSION_MAJOR == 3 && NLOHMANN_JSON_VERSION_MINOR <= 12
-  // This is all that sax_parse does with JSON. Calling it would compile the readers of five binary formats too.
-  auto input = nlohmann::detail::input_adapter(text.data(), text.data() + text.size());
-  nlohmann::detail::parser<Json, decltype(input)> parser(std::move(input), nullptr, true, skip_comments);
-  parser.sax_parse(&builder, /*strict=*/true);
-#else
   Json::sax_parse(text, &builder, Json::input_format_t::json, /*strict=*/true, skip_comments);
-#endif
   return root;
 }
 
