@@ -10,8 +10,8 @@
 #include <lamina/models/chatglm.hpp>
 #include <lamina/models/maya3.hpp>
 #include <lamina/models/moshi.hpp>
+#include <lamina/pipelines/detail/text_presets.hpp>
 
-#include "cli/text/presets.hpp"
 #include "ops/table.hpp"
 #include "small_model.hpp"
 #include "switches.hpp"
@@ -66,8 +66,8 @@ inline std::size_t launches_per_layer(DecoderConfig config, const RandomFormat& 
 
 TEST_CASE("a token of GLM-4 or Qwen3 takes at most eight kernels a layer" * needs_graphs()) {
   const RandomFormat gptq{0, DType::f16, GptqConfig{}};
-  CHECK(launches_per_layer(ChatGlmConfig::from(ConfigFile::parse(cli::kGlm4Preset)), gptq) <= 8);
-  CHECK(launches_per_layer(Qwen3Config::from(ConfigFile::parse(cli::kQwen3Preset)), {}) <= 8);
+  CHECK(launches_per_layer(ChatGlmConfig::from(ConfigFile::parse(detail::kGlm4Preset)), gptq) <= 8);
+  CHECK(launches_per_layer(Qwen3Config::from(ConfigFile::parse(detail::kQwen3Preset)), {}) <= 8);
 }
 
 TEST_CASE("a frame of Moshi is three graphs, and one of its codec one each way" * needs_graphs()) {
@@ -91,7 +91,7 @@ TEST_CASE("a frame of Moshi is three graphs, and one of its codec one each way" 
 
 TEST_CASE("a frame of Maya3's speech is three graphs" * needs_graphs()) {
   const emulator::Session session(only_counting());
-  Maya3Config config = Maya3Config::from({}, ConfigFile::parse(cli::kQwen3Preset));
+  Maya3Config config = Maya3Config::from({}, ConfigFile::parse(detail::kQwen3Preset));
   config.backbone.vocab_size = 256;
   config.audio_token = 0;
   config.backbone.blocks.resize(1);
