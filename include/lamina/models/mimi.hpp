@@ -14,7 +14,15 @@ namespace lamina {
 
 /// Kyutai's causal audio codec. Samples are [frames * frame_size, 1], and codes [frames, n] for any leading n of the
 /// codebooks. However a stream is cut into calls, the result is the same. Calls that take one stream a single frame
-/// further are replayed where the backend can.
+/// further are replayed where the backend can. Its parts, by their keys:
+///
+///     encoder.layers.N                    Seanet
+///     encoder_transformer.layers.N        ResidualBlock of Attention and Mlp, with LayerNorm and layer scales
+///     downsample.conv                     Conv1d, from the transformer's steps to frames
+///     quantizer                           SplitRvq: semantic codebooks, then acoustic ones
+///     upsample.conv                       ConvTranspose1d
+///     decoder_transformer.layers.N        As the encoder's
+///     decoder.layers.N                    Seanet
 template <Backend B>
 class Mimi {
  public:

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include <lamina/backends/cpu/detail/codes.hpp>
-#include <lamina/backends/host.hpp>
+#include <lamina/backends/detail/host.hpp>
 #include <lamina/core/backend.hpp>
 
 // The two ways to build may pack weights differently. With the tag, a program whose files use both links two backends,

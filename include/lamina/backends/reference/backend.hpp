@@ -6,7 +6,7 @@
 
 #include <Eigen/Core>
 
-#include <lamina/backends/host.hpp>
+#include <lamina/backends/detail/host.hpp>
 #include <lamina/core/backend.hpp>
 
 static_assert(EIGEN_VERSION_AT_LEAST(3, 4, 0), "lamina needs Eigen 3.4 or later");

@@ -9,6 +9,16 @@ namespace lamina {
 
 /// Maya 2 Native. For each frame of Mimi codes, a step of Qwen3 gives level 0 or the end of the audio, and a step of a
 /// small depth decoder gives each of the other levels. It runs through maya3::speak or a maya3::FrameStream.
+/// Its parts, by their keys:
+///
+///     audio_in                            Maya3AudioInput: a frame's codes as one row
+///     speaker_anchor                      Maya3SpeakerAnchor, if the config has one
+///     backbone.lm                         Qwen3 over P, without its lm_head
+///     backbone.cb0_head                   P
+///     depth                               Maya3Depth
+///       .groups.G.N                         The blocks of each group of levels
+///       .cross.N                            Cross-attention, which the groups share
+///       .heads.N                            The logits of a level
 template <Backend B, Projection<B> P = Linear<B>>
 class Maya3 {
  public:
