@@ -11,7 +11,8 @@ target_compile_definitions(lamina_compiled PUBLIC LAMINA_COMPILED)
 add_library(lamina_compiled_settings INTERFACE)
 target_link_libraries(lamina_compiled_settings INTERFACE lamina::lamina $<TARGET_NAME_IF_EXISTS:lamina_warnings>)
 target_compile_definitions(lamina_compiled_settings INTERFACE LAMINA_COMPILED)
-target_compile_options(lamina_compiled_settings INTERFACE -fPIC -fno-semantic-interposition)
+# The parent project's flags come first. -ffast-math would drop the checks for NaN, and no build type means no -O.
+target_compile_options(lamina_compiled_settings INTERFACE -fPIC -fno-semantic-interposition -fno-fast-math $<$<CONFIG:>:-O2>)
 target_compile_options(lamina_compiled PRIVATE $<TARGET_PROPERTY:lamina_compiled_settings,INTERFACE_COMPILE_OPTIONS>)
 include("${CMAKE_CURRENT_LIST_DIR}/Kernels.cmake")
 

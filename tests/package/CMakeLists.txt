@@ -5,6 +5,9 @@ target_link_libraries(test_both_ways PRIVATE lamina_program)
 set_source_files_properties(both_ways.cpp PROPERTIES COMPILE_OPTIONS -O0)
 add_test(NAME both_ways COMMAND test_both_ways)
 
+lamina_add_test(odd_flags SOURCES odd_flags.cpp)
+target_compile_options(test_odd_flags PRIVATE -O1 -ffast-math -fno-rtti -Wno-nan-infinity-disabled)
+
 # Every public header, in both units of one program: a definition that is not inline fails to link.
 if(NOT (TARGET lamina::text AND TARGET lamina::audio AND TARGET lamina::hub))
   return()

@@ -109,6 +109,18 @@ def test_fetch_content_adds_nothing_to_its_parent(tmp_path):
     assert "portable kernels" in run("cmake", tmp_path, "-DLAMINA_TARGET=lamina")
 
 
+def test_a_parents_flags_leave_the_library_optimised_and_its_checks_whole(tmp_path):
+    lines = ["cmake_minimum_required(VERSION 3.25)", "project(user CXX)", "add_compile_options(-ffast-math)"]
+    (tmp_path / "CMakeLists.txt").write_text("\n".join([*lines, f'add_subdirectory("{ROOT}" lamina)']))
+    run("cmake", "-S", tmp_path, "-B", tmp_path / "build", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")
+    units = json.loads((tmp_path / "build/compile_commands.json").read_text())
+    for name in ("weights.cpp", "table.cpp"):
+        command = next(unit["command"] for unit in units if unit["file"].endswith(name))
+        macros = run(*command.split(" -o ")[0].split(), "-dM", "-E", "-x", "c++", "/dev/null")
+        assert "__OPTIMIZE__" in macros
+        assert "__FINITE_MATH_ONLY__ 0" in macros
+
+
 def test_a_wrong_type_gets_a_short_message(prefix, tmp_path):
     source = tmp_path / "wrong.cpp"
     source.write_text(

@@ -8,6 +8,7 @@
 
 #include <lamina/core/adapter.hpp>
 #include <lamina/core/context.hpp>
+#include <lamina/core/detail/finite.hpp>
 #include <lamina/core/detail/kv_cache.hpp>
 
 namespace lamina {
@@ -73,7 +74,7 @@ class State {
 
   /// Uses `adapter` from the next step on. Null stands for the unmerged pairs that the model was loaded with, if any.
   void attach(std::shared_ptr<const Adapter<B>> adapter, float scale = 1.0F) {
-    if (!std::isfinite(scale)) throw InputError("an adapter's scale must be finite, not ", scale);
+    if (!detail::is_finite(scale)) throw InputError("an adapter's scale must be finite, not ", scale);
     adapter_ = std::move(adapter);
     adapter_scale_ = scale;
   }

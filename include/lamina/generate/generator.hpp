@@ -5,6 +5,7 @@
 #include <concepts>
 #include <span>
 
+#include <lamina/core/detail/finite.hpp>
 #include <lamina/core/detail/step_recorder.hpp>
 #include <lamina/core/steps.hpp>
 #include <lamina/generate/sampler.hpp>
@@ -75,7 +76,7 @@ TokenId Generator<B, Model>::start(MutableView<B> logits) {
   const TokenId id = chosen();
   float logit = 0.0F;
   ctx_.read(logits.slice_cols(id, 1), std::span(&logit, 1));
-  if (std::isnan(logit)) throw InputError("the logits are NaN: the weights or the input hold a NaN or an infinity");
+  if (detail::is_nan(logit)) throw InputError("the logits are NaN: the weights or the input hold a NaN or an infinity");
   return id;
 }
 

@@ -16,8 +16,8 @@ namespace lamina {
 
 /// A kind of checkpoint on one backend: how to tell its folders, and the jobs that pipelines can open on them.
 ///
-/// A job is any copyable struct, usually of functions that load a model. Its `kKind` ends the sentence "X is not ...",
-/// as "a text model" does.
+/// A job is any copyable struct, usually of functions that load a model. Its `kKind` is its own, and ends the sentence
+/// "X is not ...", as "a text model" does.
 class Family {
  public:
   /// `config` is the folder's config.json, and is empty if there is none.
@@ -34,14 +34,16 @@ class Family {
   /// Offers a job, in place of any earlier one of its type.
   template <class Job>
   Family& add(Job job) {
-    jobs_.emplace(jobs_.begin(), std::move(job));
+    jobs_.emplace(jobs_.begin(), Job::kKind, std::move(job));
     return *this;
   }
 
   /// Null if the family does not offer the job.
   template <class Job>
   const Job* find() const {
-    for (const std::any& job : jobs_) {
+    for (const auto& [kind, job] : jobs_) {
+      // A job that was added under -fno-rtti has no type to compare, so only one of the same kind is asked for it.
+      if (kind != Job::kKind) continue;
       if (const auto* found = std::any_cast<Job>(&job)) return found;
     }
     return nullptr;
@@ -53,7 +55,7 @@ class Family {
   std::string name_;
   std::vector<std::string> model_types_;
   Recogniser recognises_;
-  std::vector<std::any> jobs_;
+  std::vector<std::pair<std::string, std::any>> jobs_;
 };
 
 /// The families that a program knows, on the backend that it has chosen. A pipeline needs them only while it opens.
@@ -62,7 +64,7 @@ class Families {
   Families() = default;
   Families(std::initializer_list<Family> families);
 
-  /// Replaces any family of the same name.
+  /// Replaces any family of the same name whole, with its other types and its jobs.
   Families& add(Family family);
   Families& add(const Families& others);
 

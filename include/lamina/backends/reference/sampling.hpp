@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <lamina/backends/reference/backend.hpp>
+#include <lamina/core/detail/finite.hpp>
 #include <lamina/core/detail/least_kept.hpp>
 
 namespace lamina {
@@ -15,7 +16,7 @@ namespace detail::reference {
 
 inline std::vector<double> without_nan(std::span<const float> logits) {
   std::vector<double> values(logits.begin(), logits.end());
-  std::ranges::replace_if(values, [](double value) { return std::isnan(value); }, -HUGE_VAL);
+  std::ranges::replace_if(values, is_nan, -HUGE_VAL);
   return values;
 }
 
@@ -26,7 +27,7 @@ inline TokenId first_largest(const std::vector<double>& values) {
 inline TokenId draw(const op::Sample& op, std::vector<double> weights, float uniform) {
   const TokenId best = first_largest(weights);
   const double top = weights[best];
-  if (!std::isfinite(top)) return best;
+  if (!is_finite(top)) return best;
   for (double& weight : weights) weight = std::exp((weight - top) / op.temperature);
   std::vector<double> ranked;
   const double least = std::max<double>(least_kept(weights, op.top_k, op.top_p, ranked), op.min_p);

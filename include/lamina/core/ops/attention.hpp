@@ -5,6 +5,7 @@
 
 #include <lamina/core/cache_view.hpp>
 #include <lamina/core/detail/check.hpp>
+#include <lamina/core/detail/finite.hpp>
 #include <lamina/core/tensor.hpp>
 
 namespace lamina {
@@ -98,7 +99,7 @@ struct Attend {
     detail::check_shape("attention's queries", queries, cache.segments.rows, queries.cols());
     detail::check_shape("attention's output", y, queries.rows(), queries.cols());
     detail::check_multiple("the width of the queries", queries.cols(), cache.shape.heads * cache.shape.head_dim);
-    if (!(cap >= 0.0F) || std::isinf(cap))
+    if (!detail::is_finite(cap) || cap < 0.0F)
       throw InputError("attention's cap is ", cap, "; expected a finite 0 or more");
     if (cache.shape.window != 0 && sight != Sight::causal) throw InputError("only causal attention can have a window");
     const Index heads = queries.cols() / cache.shape.head_dim;

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <cmath>
 #include <cstddef>
 #include <span>
 
+#include <lamina/core/detail/finite.hpp>
 #include <lamina/layers/rvq.hpp>
 
 namespace lamina::detail {
@@ -11,7 +11,7 @@ namespace lamina::detail {
 /// Throws at a sample that is not finite.
 inline void check_samples(std::span<const float> samples) {
   for (std::size_t at = 0; at < samples.size(); ++at) {
-    if (!std::isfinite(samples[at])) throw InputError("sample ", at, " is NaN or infinite");
+    if (!is_finite(samples[at])) throw InputError("sample ", at, " is NaN or infinite");
   }
 }
 
