@@ -1,4 +1,5 @@
 #include <filesystem>
+#include <functional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -105,6 +106,21 @@ TEST_CASE("a user's family on a user's backend chats, and runs only what the cac
   CHECK(stock.check_next_turn(model, "And of Spain?").reused_tokens == second.prompt_tokens - 1);
   model.messages()[0].content = "Where is Paris?";
   CHECK(stock.check_next_turn(model, "Why?").reused_tokens < first.prompt_tokens);
+}
+
+TEST_CASE("an empty function is no callback, and a callback's edits of the messages stay") {
+  const ChatFolder folder;
+  TextPipeline model(folder.path(), kExact);
+  const Ids plain = model.complete("Once upon").tokens;
+  CHECK(model.complete("Once upon", std::function<void(std::string_view)>()).tokens == plain);
+  CHECK(model.complete("Once upon", static_cast<void (*)(std::string_view)>(nullptr)).tokens == plain);
+
+  model.chat("Hello");
+  const TextReply reply = model.chat("Why?", [&](std::string_view /*piece*/) { model.messages()[0].content = "Hi"; });
+  REQUIRE(model.messages().size() == 4);
+  CHECK(model.messages()[0].content == "Hi");
+  CHECK(model.messages()[2].content == "Why?");
+  CHECK(model.messages()[3].content == reply.text);
 }
 
 TEST_CASE("the repetition penalty covers the reused part of a prompt") {

@@ -47,7 +47,12 @@ LAMINA_BODY const Family& Families::family_of(const std::filesystem::path& folde
   for (const Family& family : families_ | std::views::reverse) {
     if (std::ranges::count(family.model_types_, type) != 0) return family;
   }
-  const std::string known = names([](const Family& /*any*/) { return true; });
+  std::string known = names([](const Family& /*any*/) { return true; });
+  for (const Family& family : families_) {
+    for (const std::string& other : family.model_types_) {
+      if (other != family.name()) known += detail::concat("; ", other, " runs as ", family.name());
+    }
+  }
   // Read again, so that a missing file is the error if that is the cause.
   ConfigFile::read(folder / "config.json")
       .refuse("model_type",

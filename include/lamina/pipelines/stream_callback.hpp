@@ -18,6 +18,9 @@ class StreamCallback {
   StreamCallback(Function function) {
     using Result = std::invoke_result_t<Function&, Piece>;
     static_assert(std::is_void_v<Result> || std::same_as<Result, bool>, "a callback returns bool or nothing");
+    if constexpr (requires { function.operator bool(); } || std::is_pointer_v<Function>) {
+      if (!function) return;
+    }
     if constexpr (std::is_void_v<Result>) {
       function_ = [call = std::move(function)](Piece piece) mutable { return call(std::move(piece)), true; };
     } else {

@@ -115,8 +115,7 @@ LAMINA_BODY TextReply TextPipeline::chat(std::string_view question, const TextCa
   std::vector<text::Message> conversation = messages();
   conversation.push_back({text::Role::user, std::string(question)});
   TextReply answer = reply(conversation, on_text);
-  conversation.push_back({text::Role::assistant, answer.text});
-  messages() = std::move(conversation);
+  messages().insert(messages().end(), {conversation.back(), {text::Role::assistant, answer.text}});
   return answer;
 }
 
