@@ -70,7 +70,8 @@ class ParserFlags : public Flags {
 
 int run(int argc, char** argv) {
   CLI::App app("Runs language and speech models from Hugging Face folders, as they are.", "lamina");
-  app.set_version_flag("--version", "lamina " LAMINA_VERSION " (" + std::string(Cpu::instruction_set()) + ")");
+  app.set_version_flag("--version",
+                       [] { return "lamina " LAMINA_VERSION " (" + std::string(Cpu::instruction_set()) + ")"; });
   app.require_subcommand(0, 1);
   for (auto& [name, entry] : registry<CommandEntry>()) {
     ParserFlags flags(*app.add_subcommand(name, entry.summary));

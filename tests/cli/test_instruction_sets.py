@@ -53,6 +53,8 @@ def test_the_best_set_is_chosen_and_any_that_the_processor_has_can_be_forced(mod
 
 def test_an_unknown_set_is_refused(model):
     refused("run", model, *QUESTION, env=forcing("sse9"), naming=["LAMINA_ISA", "sse9", "baseline"])
+    refused("--version", env=forcing("sse9"), naming=["LAMINA_ISA", "sse9"])
+    assert "tokenize" in lamina("--help", env=forcing("sse9")).out
 
 
 @pytest.mark.address_space
