@@ -88,7 +88,7 @@ class Bench : public Command {
   bool json_ = false;
 };
 
-const bool kAdded = add_command<Bench>("bench", "Time a model, or a published size on random weights");
+const bool kBenchAdded = add_command<Bench>("bench", "Time a model, or a published size on random weights");
 
 }  // namespace
 }  // namespace lamina::cli

@@ -79,8 +79,8 @@ class Diff : public Command {
   std::optional<double> tolerance_;
 };
 
-const bool kAdded = add_command<Forward>("forward", "Run a model on named tensors") &&
-                    add_command<Diff>("diff", "Name the first tensor that differs between two files");
+const bool kForwardAdded = add_command<Forward>("forward", "Run a model on named tensors") &&
+                           add_command<Diff>("diff", "Name the first tensor that differs between two files");
 
 }  // namespace
 }  // namespace lamina::cli

@@ -85,7 +85,7 @@ class Inspect : public Command {
   bool json_ = false;
 };
 
-const bool kAdded = add_command<Inspect>("inspect", "Check a checkpoint's keys and shapes against its model");
+const bool kInspectAdded = add_command<Inspect>("inspect", "Check a checkpoint's keys and shapes against its model");
 
 }  // namespace
 }  // namespace lamina::cli

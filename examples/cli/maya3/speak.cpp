@@ -153,7 +153,7 @@ class Speak : public Command {
   std::optional<Index> depth_top_k_;
 };
 
-const bool kAdded = add_command<Speak>("speak", "Turn text into speech");
+const bool kSpeakAdded = add_command<Speak>("speak", "Turn text into speech");
 
 }  // namespace
 }  // namespace lamina::cli

@@ -211,8 +211,8 @@ class Talk : public Command {
   bool line_open_ = false;
 };
 
-const bool kAdded = add_command<Transcode>("codec", "Turn audio into Mimi's codes, or back") &&
-                    add_command<Talk>("talk", "Talk with Moshi, between files or pipes");
+const bool kMoshiAdded = add_command<Transcode>("codec", "Turn audio into Mimi's codes, or back") &&
+                         add_command<Talk>("talk", "Talk with Moshi, between files or pipes");
 
 }  // namespace
 }  // namespace lamina::cli

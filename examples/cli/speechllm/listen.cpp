@@ -171,7 +171,7 @@ class Listen : public Command {
   bool describes_ = false;  // Whether the model answers with fields.
 };
 
-const bool kAdded = add_command<Listen>("listen", "Transcribe or describe audio files");
+const bool kListenAdded = add_command<Listen>("listen", "Transcribe or describe audio files");
 
 }  // namespace
 }  // namespace lamina::cli

@@ -121,8 +121,8 @@ class Tokenize : public Command {
   std::string model_;
 };
 
-const bool kAdded = add_command<Run>("run", "Answer a prompt, or chat") &&
-                    add_command<Tokenize>("tokenize", "Print the ids of standard input");
+const bool kRunAdded = add_command<Run>("run", "Answer a prompt, or chat") &&
+                       add_command<Tokenize>("tokenize", "Print the ids of standard input");
 
 }  // namespace
 }  // namespace lamina::cli
