@@ -2,6 +2,12 @@ if(TARGET lamina::cuda)
   add_subdirectory(cuda)
 endif()
 
+add_executable(bench_dispatched typed_model.cpp)
+target_link_libraries(bench_dispatched PRIVATE lamina_program)
+add_executable(bench_native EXCLUDE_FROM_ALL typed_model.cpp)
+target_link_libraries(bench_native PRIVATE lamina::native lamina_warnings)
+set_target_properties(bench_native PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # Linted once, as bench_dispatched.
+
 find_package(benchmark REQUIRED)
 add_executable(bench_layers cpu.cpp)
 target_link_libraries(bench_layers PRIVATE lamina_program benchmark::benchmark)
