@@ -3,7 +3,8 @@ find_package(Python3 COMPONENTS Interpreter)
 
 add_library(lamina_test_main STATIC support/main.cpp ../examples/audio_callback/allocations.cpp)
 target_link_libraries(lamina_test_main PUBLIC doctest::doctest lamina_program)
-target_link_options(lamina_test_main PUBLIC LINKER:--wrap=mmap)
+# Under a sanitizer, which has its own operator new, only --undefined draws the wrapper out of the archive.
+target_link_options(lamina_test_main PUBLIC LINKER:--wrap=mmap,--undefined=__wrap_mmap)
 target_include_directories(lamina_test_main PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/examples")
 target_compile_definitions(lamina_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS
   LAMINA_FIXTURES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
