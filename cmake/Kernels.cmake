@@ -13,13 +13,15 @@ function(lamina_compile_kernels name)
 endfunction()
 
 # The linker keeps one copy of an inline function, and might give an AVX-512 copy of one of std's or xsimd's to code that
-# runs on any processor. So all symbols become local, but for the table and the type names by which errors are caught.
+# runs on any processor. So all symbols become local, but for the table, the type names by which errors are caught, and
+# the flag by which clang's AddressSanitizer registers a program's globals only once.
 function(lamina_add_kernels name)
   lamina_compile_kernels(${name} ${ARGN} $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
   set(sealed "${PROJECT_BINARY_DIR}/kernels_${name}_$<CONFIG>.o")
   add_custom_command(OUTPUT "${sealed}" VERBATIM COMMENT "Sealing the ${name} kernels"
     COMMAND "${CMAKE_OBJCOPY}" --remove-section=.group --wildcard --keep-global-symbol=*6kTableE
-            --keep-global-symbol=_ZTI* --keep-global-symbol=_ZTS* $<TARGET_OBJECTS:lamina_kernels_${name}> "${sealed}"
+            --keep-global-symbol=_ZTI* --keep-global-symbol=_ZTS* --keep-global-symbol=___asan_globals_registered
+            $<TARGET_OBJECTS:lamina_kernels_${name}> "${sealed}"
     DEPENDS lamina_kernels_${name} $<TARGET_OBJECTS:lamina_kernels_${name}>)
   target_sources(lamina_compiled PRIVATE "${sealed}")
   string(REPLACE _ - spelling ${name})
