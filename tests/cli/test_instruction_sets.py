@@ -77,7 +77,8 @@ def test_an_older_processor_answers(model, processor, name, lacks):
 def test_the_kernels_share_no_code_with_the_rest_and_run_none_at_startup():
     listing = subprocess.check_output(["nm", "-A", "--defined-only", BIN.parent / "liblamina.a"], text=True)
     symbols = [line.split()[-2:] for line in listing.splitlines() if ":kernels_" in line]
-    shared = [name for kind, name in symbols if kind not in "tdrbn" and not name.startswith(("_ZTI", "_ZTS"))]
+    data = ("_ZTI", "_ZTS", "___asan_globals_registered", "__odr_asan_gen_")  # Type names, and a sanitizer's flags.
+    shared = [name for kind, name in symbols if kind not in "tdrbn" and not name.startswith(data)]
     assert len(shared) == len(SETS)
     assert all(name.endswith("6kTableE") for name in shared)
     assert not [name for _, name in symbols if "_GLOBAL__sub_I" in name]
