@@ -2,6 +2,7 @@
 #include <lamina/checkpoint/checkpoint.ipp>
 #include <lamina/checkpoint/config_file.ipp>
 #include <lamina/checkpoint/detail/binder.ipp>
+#include <lamina/checkpoint/detail/peft.ipp>
 #include <lamina/checkpoint/detail/shard_index.ipp>
 #include <lamina/checkpoint/gptq_config.ipp>
 #include <lamina/checkpoint/load.ipp>

@@ -87,10 +87,12 @@ void Common::declare(Flags& flags) {
 PipelineOptions Common::pipeline_options() const {
   const auto thread_count = static_cast<int>(threads.value_or(0));
   PipelineOptions options{
-      .load = {.weights = format_named(weights), .threads = thread_count, .progress = progress_bar("loading")},
+      .load = {.weights = format_named(weights),
+               .threads = thread_count,
+               .progress = progress_bar("loading"),
+               .notice = [](std::string_view line) { note(concat("lamina: ", line)); }},
       .context = {precision == "exact" ? Precision::exact : Precision::fast, thread_count},
       .capacity = context,
-      .notice = [](std::string_view line) { note(concat("lamina: ", line)); },
       .resolve = [](std::string_view name, hub::Files files) { return resolve(std::string(name), files); }};
   for (const std::string& rule : weight_rules) {
     const std::size_t equals = rule.rfind('=');

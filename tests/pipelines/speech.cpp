@@ -45,14 +45,14 @@ struct Folders {
   std::vector<std::string> notices;
   std::vector<std::string> resolved;
   bool loaded = false;
-  PipelineOptions options{.load = {.threads = 1, .progress = [this](const Progress&) { loaded = true; }},
+  PipelineOptions options{.load = {.threads = 1,
+                                   .progress = [this](const Progress&) { loaded = true; },
+                                   .notice = [this](std::string_view line) { notices.emplace_back(line); }},
                           .context = {Precision::exact, 1},
-                          .notice = [this](std::string_view line) { notices.emplace_back(line); },
-                          .resolve =
-                              [this](std::string_view name, hub::Files /*files*/) {
-                                resolved.emplace_back(name);
-                                return scratch / "named";
-                              }};
+                          .resolve = [this](std::string_view name, hub::Files /*files*/) {
+                            resolved.emplace_back(name);
+                            return scratch / "named";
+                          }};
 
   fs::path copy(const std::string& name) const {
     fs::copy(fixture("cases/" + name), scratch / name, fs::copy_options::recursive);

@@ -211,7 +211,7 @@ TEST_CASE("a folder with an unknown chat format completes text, and chats once i
 TEST_CASE("a capacity past the model's own limit gives a notice") {
   const ChatFolder folder;
   std::vector<std::string> notices;
-  PipelineOptions options{.notice = [&](std::string_view line) { notices.emplace_back(line); }};
+  PipelineOptions options{.load = {.notice = [&](std::string_view line) { notices.emplace_back(line); }}};
   const TextPipeline within(folder.path(), options);
   CHECK(notices.empty());
   options.capacity = 1025;

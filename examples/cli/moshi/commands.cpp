@@ -141,7 +141,7 @@ class Talk : public Command {
   TalkPipeline open_model() const {
     const std::filesystem::path folder = resolve(common_.model);
     PipelineOptions options = common_.pipeline_options();
-    options.notice = [tell = options.notice](std::string_view line) {
+    options.load.notice = [tell = options.load.notice](std::string_view line) {
       tell(concat(line, line.find("tokenizer.json") != line.npos ? "; see --tokenizer" : ""));
     };
     return {common_.families(),

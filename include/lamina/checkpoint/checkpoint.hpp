@@ -11,12 +11,6 @@ namespace lamina {
 /// Maps the weights of a Hugging Face folder, and reads its GPTQ and LoRA configs if it has them.
 WeightSource open_checkpoint(const std::filesystem::path& folder);
 
-namespace detail {
-
-/// A PEFT adapter folder, with its keys as the wrapped layout has them under `prefix`.
-WeightSource open_adapter(const std::filesystem::path& folder, const std::string& prefix);
-
-}  // namespace detail
 }  // namespace lamina
 
 #ifndef LAMINA_COMPILED

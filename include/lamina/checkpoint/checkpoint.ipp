@@ -8,14 +8,13 @@
 #include <vector>
 
 #include <lamina/checkpoint/checkpoint.hpp>
+#include <lamina/checkpoint/detail/peft.hpp>
 #include <lamina/checkpoint/detail/shard_index.hpp>
 #include <lamina/core/detail/json.hpp>
 #include <lamina/core/detail/linkage.hpp>
 
 namespace lamina {
 namespace detail {
-
-inline constexpr std::string_view kPeftPrefix = "base_model.model.";
 
 /// The single file or the index. Other weight files are never merged in; a lone one is taken, as GPTQ tools name theirs
 /// freely.
@@ -106,23 +105,6 @@ inline StringMap read_aliases(const TensorFile& file, const std::filesystem::pat
   return aliases;
 }
 
-inline std::string without_peft_prefix(const std::string& key) {
-  return key.starts_with(kPeftPrefix) ? key.substr(kPeftPrefix.size()) : key;
-}
-
-LAMINA_BODY WeightSource open_adapter(const std::filesystem::path& folder, const std::string& prefix) {
-  check_folder(folder);
-  const LoraConfig config = LoraConfig::from(ConfigFile::read(folder / "adapter_config.json"));
-  const std::filesystem::path path = folder / "adapter_model.safetensors";
-  const WeightSource stored{.origin = path.string(), .tensors = read_safetensors(path).tensors, .lora = config};
-  if (stored.tensors.empty()) throw FileError(path, ": the adapter has no tensors");
-  return stored.renamed([&](const std::string& key) {
-    std::string name = concat(prefix, prefix.empty() ? "" : ".", without_peft_prefix(key));
-    if (name.ends_with(".lora_A.weight") || name.ends_with(".lora_B.weight")) name.insert(name.rfind('.'), ".default");
-    return name;
-  });
-}
-
 }  // namespace detail
 
 LAMINA_BODY WeightSource open_checkpoint(const std::filesystem::path& folder) {
@@ -133,15 +115,7 @@ LAMINA_BODY WeightSource open_checkpoint(const std::filesystem::path& folder) {
   source.aliases = detail::read_aliases(file, folder, path);
   source.tensors = std::move(file.tensors);
   source.metadata = std::move(file.metadata);
-  const auto has_pair = [](const auto& named) { return named.first.ends_with(".lora_A.default.weight"); };
-  if (std::ranges::any_of(source.tensors, has_pair)) {
-    const ConfigFile own = ConfigFile::read_optional(folder / "adapter_config.json");
-    const ConfigFile lora = own.empty() ? ConfigFile::read_optional(folder / "config.json").child("lora_config") : own;
-    if (!lora.empty()) source.lora = LoraConfig::from(lora);
-  }
-  const auto wrapped = [](const auto& named) { return named.first.starts_with(detail::kPeftPrefix); };
-  if (!std::ranges::all_of(source.tensors, wrapped)) return source;
-  return source.renamed([](const std::string& key) { return detail::without_peft_prefix(key); });
+  return detail::with_own_adapter(std::move(source), folder);
 }
 
 }  // namespace lamina

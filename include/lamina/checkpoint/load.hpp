@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <lamina/checkpoint/checkpoint.hpp>
+#include <lamina/checkpoint/detail/peft.hpp>
 #include <lamina/checkpoint/scope.hpp>
 
 namespace lamina {

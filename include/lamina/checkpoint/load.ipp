@@ -30,6 +30,7 @@ inline WeightSource with_adapter(WeightSource source, const LoadOptions& options
 }
 
 inline BindReport first_pass(const WeightSource& source, const LoadOptions& options, Construct construct) {
+  for (const std::string& line : source.notices) tell(options.notice, line);
   Binder binder(source, options);
   construct(binder);
   BindReport report = binder.report();

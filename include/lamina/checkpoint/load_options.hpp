@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <lamina/core/notice.hpp>
 #include <lamina/core/progress.hpp>
 
 namespace lamina {
@@ -32,6 +33,7 @@ struct LoadOptions {
   bool allow_unused = false;
   int threads = 0;  ///< For repacking; 0 means available_threads().
   ProgressCallback progress;
+  NoticeCallback notice;  ///< Also hears from the pipeline that these options open.
 };
 
 }  // namespace lamina

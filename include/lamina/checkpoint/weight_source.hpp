@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include <lamina/checkpoint/gptq_config.hpp>
 #include <lamina/checkpoint/lora_config.hpp>
@@ -29,6 +30,7 @@ struct WeightSource {
   std::optional<GptqConfig> gptq;
   std::optional<LoraConfig> lora;  ///< Describes the `lora_A` and `lora_B` tensors.
   std::optional<Invention> invention;
+  std::vector<std::string> notices;  ///< What `load` passes on to LoadOptions::notice.
 
   /// The same tensors under other keys. Those for which `rename` gives nothing are dropped.
   WeightSource renamed(FunctionRef<std::optional<std::string>(const std::string& key)> rename) const;

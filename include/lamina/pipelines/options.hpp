@@ -9,7 +9,6 @@
 #include <lamina/checkpoint/load_options.hpp>
 #include <lamina/core/backend.hpp>
 #include <lamina/core/error.hpp>
-#include <lamina/core/notice.hpp>
 #include <lamina/hub/options.hpp>
 
 namespace lamina {
@@ -19,7 +18,6 @@ struct PipelineOptions {
   LoadOptions load;
   ContextOptions context;
   std::optional<Index> capacity;  ///< The most positions of a stream; see capacity_for().
-  NoticeCallback notice;
   /// Gives the folder of another checkpoint that a config names, such as a codec or a tokenizer.
   /// It may call `hub::resolve`. Without it such a name must be a folder.
   std::function<std::filesystem::path(std::string_view name, hub::Files files)> resolve;

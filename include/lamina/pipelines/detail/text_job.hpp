@@ -70,8 +70,9 @@ std::unique_ptr<TokenStream> open_token_stream(const std::filesystem::path& fold
   Index limit = StateOptions::kEndless;
   if constexpr (requires { Index{config.max_positions}; }) limit = config.max_positions;
   const Index capacity = options.capacity_for(limit);
-  if (capacity > limit && options.notice) {
-    options.notice(concat("the model was made for ", limit, " positions, not ", capacity, ", and may err past them"));
+  if (capacity > limit) {
+    tell(options.load.notice, "the model was made for ", limit, " positions, not ", capacity,
+         ", and may err past them");
   }
   const auto load_model = [&] { return load<Model>(open_checkpoint(folder), config, options.load); };
   return std::make_unique<TokenStreamOf<B, Model>>(options.context, load_model, capacity);

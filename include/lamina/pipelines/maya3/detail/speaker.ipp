@@ -81,9 +81,7 @@ class Maya3Speaker final : public Speaker {
     return std::min(limit, options_.capacity_for(limit));
   }
 
-  void notice(const auto&... parts) const {
-    if (options_.notice) options_.notice(concat(parts...));
-  }
+  void notice(const auto&... parts) const { tell(options_.load.notice, parts...); }
 
   /// A reference clip's codes are one stand-in frame, as there may be no codec yet.
   maya3::Voice voice_of(const SpeakRequest& request) const {

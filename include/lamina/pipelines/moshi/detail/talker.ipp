@@ -22,8 +22,8 @@ class MoshiTalker final : public Talker {
     if (!talk.tokenizer.empty() || is_present(folder / "tokenizer.json")) {
       words_ = open_tokenizer(talk.tokenizer.empty() ? folder : talk.tokenizer);
       talk_.decode_text = [words = words_.get()](TokenId id) { return words->push(id); };
-    } else if (options.notice) {
-      options.notice(concat(folder, " has no tokenizer.json, so no words are shown"));
+    } else {
+      tell(options.load.notice, folder, " has no tokenizer.json, so no words are shown");
     }
     if (!talk.defer_loading) load();
   }
