@@ -2,12 +2,14 @@
 #include <lamina/checkpoint/checkpoint.ipp>
 #include <lamina/checkpoint/config_file.ipp>
 #include <lamina/checkpoint/detail/binder.ipp>
+#include <lamina/checkpoint/detail/key_prefixes.ipp>
 #include <lamina/checkpoint/detail/peft.ipp>
 #include <lamina/checkpoint/detail/shard_index.ipp>
 #include <lamina/checkpoint/gptq_config.ipp>
 #include <lamina/checkpoint/load.ipp>
 #include <lamina/checkpoint/lora_config.ipp>
 #include <lamina/checkpoint/npy.ipp>
+#include <lamina/checkpoint/pytorch.ipp>
 #include <lamina/checkpoint/safetensors.ipp>
 #include <lamina/checkpoint/save.ipp>
 #include <lamina/checkpoint/weight_source.ipp>

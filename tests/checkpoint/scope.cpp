@@ -44,6 +44,37 @@ TEST_CASE("a model loads from under a prefix, after renaming, and ignores what l
   check_error<InputError>([&] { plain.renamed([](const std::string&) { return "same"; }); }, {"both be same"});
 }
 
+TEST_CASE("a backbone that was saved alone loads, at the top or under a prefix") {
+  const auto config = read_config<Qwen3Config>(golden("qwen3"));
+  const WeightSource plain = open_checkpoint(golden("qwen3"));
+  const std::vector<float> expected = all_logits(load<Qwen3<Cpu>>(plain, config), {4, 5});
+  const WeightSource bare = plain.renamed([](const std::string& key) { return key.substr(key.find('.') + 1); });
+  CHECK(all_logits(load<Qwen3<Cpu>>(bare, config), {4, 5}) == expected);
+  const WeightSource nested = bare.renamed([](const std::string& key) { return "llm." + key; });
+  CHECK(all_logits(load<Qwen3<Cpu>>(nested, config, {.prefix = "llm"}), {4, 5}) == expected);
+
+  // A model that asks for the stored keys gets them as they are.
+  Qwen3Config own_keys = config;
+  own_keys.keys = {.embedding = "embed_tokens", .layers = "layers", .norm = "norm"};
+  CHECK(match_keys<Qwen3<Cpu>>(bare, own_keys).ok());
+}
+
+TEST_CASE("a prefix may name the wrappers that a checkpoint was saved in") {
+  const auto config = read_config<Qwen3Config>(golden("qwen3"));
+  const WeightSource plain = open_checkpoint(golden("qwen3"));
+  const TempFolder folder;
+  write_safetensors(folder / "model.safetensors",
+                    {plain.renamed([](const std::string& key) { return "module._orig_mod." + key; }).tensors});
+  for (const char* prefix : {"", "module._orig_mod"}) {
+    CHECK(match_keys<Qwen3<Cpu>>(open_checkpoint(folder.path()), config, {.prefix = prefix}).ok());
+  }
+
+  // Beside other parts, `module` is a name of the model's own.
+  write_safetensors(folder / "model.safetensors",
+                    {{{"module.weight", StoredTensor()}, {"head.weight", StoredTensor()}}});
+  CHECK(open_checkpoint(folder.path()).tensors.contains("module.weight"));
+}
+
 TEST_CASE("a dry run lists the keys and shapes that a checkpoint has") {
   const auto config = read_config<ChatGlmConfig>(golden("chatglm-gptq4"));
   const TensorMap stored = open_checkpoint(golden("chatglm-gptq4")).tensors;

@@ -8,40 +8,64 @@
 #include <vector>
 
 #include <lamina/checkpoint/checkpoint.hpp>
+#include <lamina/checkpoint/detail/key_prefixes.hpp>
 #include <lamina/checkpoint/detail/peft.hpp>
 #include <lamina/checkpoint/detail/shard_index.hpp>
+#include <lamina/checkpoint/detail/weight_file.hpp>
+#include <lamina/checkpoint/detail/weight_file_names.hpp>
 #include <lamina/core/detail/json.hpp>
 #include <lamina/core/detail/linkage.hpp>
 
 namespace lamina {
 namespace detail {
 
-/// The single file or the index. Other weight files are never merged in; a lone one is taken, as GPTQ tools name theirs
-/// freely.
+/// The file that `config.json` names as its weights, which transformers then reads in place of the usual ones.
+inline std::optional<std::string> weights_named_by_config(const std::filesystem::path& folder) {
+  const ConfigFile config = ConfigFile::read_optional(folder / "config.json");
+  if (!config.is_text(kWeightsField)) return std::nullopt;
+  const auto name = config.get<std::string>(kWeightsField);
+  if (!is_shard_name(name) && !is_shard_name(name, ".safetensors.index.json")) {
+    config.refuse(kWeightsField, "expected a safetensors file or its index, inside the folder");
+  }
+  return name;
+}
+
+/// The single file or the index. Other weight files are never merged in. A lone one is taken if it is GPTQ's or a
+/// `.ckpt`, as the tools that write those name them freely.
 inline std::filesystem::path find_weights(const std::filesystem::path& folder, const std::optional<GptqConfig>& gptq) {
-  std::vector<std::string> stems{"model"};
+  std::vector<std::string> stems;
   if (gptq && is_shard_name(gptq->file_base_name + ".safetensors")) stems.push_back(gptq->file_base_name);
   if (gptq) stems.push_back(concat("gptq_model-", gptq->bits, "bit-", gptq->group_size, "g"));
-  for (const std::string& stem : stems) {
-    for (const char* extension : {".safetensors.index.json", ".safetensors"}) {
-      if (is_present(folder / (stem + extension))) return folder / (stem + extension);
-    }
+  std::string usual;
+  for (const std::string& name : weight_file_names(stems)) {
+    if (usual.empty() && is_present(folder / name)) usual = name;
   }
-  std::vector<std::filesystem::path> candidates;
+  if (usual.find(".safetensors") != std::string::npos) return folder / usual;
+
+  std::vector<std::string> quantised;
+  std::vector<std::string> pickled;
   std::string hint;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
     const std::string name = entry.path().filename().string();
-    if (name.ends_with(".bin") || name.ends_with(".gguf"))
+    if (name.starts_with('.')) continue;
+    const bool shard = name.starts_with("model-0") || name.starts_with("pytorch_model-0");
+    if (name.ends_with(".gguf") || name.ends_with(".h5") || name.ends_with(".msgpack") || name.ends_with(".onnx"))
       hint = concat("; ", name, " is in a format that lamina does not read");
-    if (name.starts_with("model-0")) hint = "; there are shards, but their index is missing";
+    if (hint.empty() && (name.ends_with(".bin") || name.ends_with(".pt") || name.ends_with(".pth")))
+      hint = concat("; if ", name, " holds the weights, call it pytorch_model.bin");
+    if (shard) hint = "; there are shards, but their index is missing";
     if (name == "adapter_config.json") hint = "; this is an adapter, which needs a base model";
-    if (gptq && name.ends_with(".safetensors") && !name.starts_with("model-0") && !name.starts_with('.')) {
-      candidates.push_back(entry.path());
-    }
+    if (gptq && name.ends_with(".safetensors") && !shard && name != kAdapterWeightFiles[0]) quantised.push_back(name);
+    if (name.ends_with(".ckpt")) pickled.push_back(name);
   }
-  if (candidates.size() == 1) return candidates[0];
-  throw FileError(folder, ": found neither model.safetensors nor model.safetensors.index.json", hint);
+  if (quantised.size() == 1) return folder / quantised[0];
+  if (!usual.empty()) return folder / usual;
+  if (pickled.size() == 1) return folder / pickled[0];
+  if (!pickled.empty())
+    hint = concat("; of its ", pickled.size(), " .ckpt files, call the one to load pytorch_model.bin");
+  throw FileError(folder, ": found none of ", kWeightFiles[0], ", ", kWeightFiles[1], ", ", kWeightFiles[2], " and ",
+                  kWeightFiles[3], hint);
 }
 
 inline TensorFile read_shards(const std::filesystem::path& path) {
@@ -50,12 +74,11 @@ inline TensorFile read_shards(const std::filesystem::path& path) {
   std::string missing;
   for (const std::string& file : index.files) missing += is_present(folder / file) ? "" : " " + file;
   if (!missing.empty()) {
-    throw FileError(path, ": the download is unfinished or the index is stale, as these shards are missing:", missing,
-                    is_present(folder / "model.safetensors") ? "; delete the index to use model.safetensors" : "");
+    throw FileError(path, ": the download is unfinished or the index is stale, as these shards are missing:", missing);
   }
   TensorFile all{.metadata = index.metadata};
   for (const std::string& file : index.files) {
-    TensorFile shard = read_safetensors(folder / file);
+    TensorFile shard = read_weight_file(folder / file);
     std::erase_if(shard.tensors, [&](const auto& named) {
       const auto listed = index.file_of_key.find(named.first);
       return listed != index.file_of_key.end() && listed->second != file;
@@ -110,11 +133,17 @@ inline StringMap read_aliases(const TensorFile& file, const std::filesystem::pat
 LAMINA_BODY WeightSource open_checkpoint(const std::filesystem::path& folder) {
   detail::check_folder(folder);
   WeightSource source{.origin = folder.string(), .gptq = detail::read_gptq_config(folder)};
-  const std::filesystem::path path = detail::find_weights(folder, source.gptq);
-  TensorFile file = path.extension() == ".json" ? detail::read_shards(path) : read_safetensors(path);
+  const std::optional<std::string> named = detail::weights_named_by_config(folder);
+  const std::filesystem::path path = named ? folder / *named : detail::find_weights(folder, source.gptq);
+  if (!named && detail::is_present(detail::concat(path, detail::kIndexSuffix))) {
+    source.notices.push_back(detail::concat(folder, " has both ", path.filename(), " and ", path.filename(),
+                                            detail::kIndexSuffix, "; the single file is loaded, and not the shards"));
+  }
+  TensorFile file = path.extension() == ".json" ? detail::read_shards(path) : detail::read_weight_file(path);
   source.aliases = detail::read_aliases(file, folder, path);
   source.tensors = std::move(file.tensors);
   source.metadata = std::move(file.metadata);
+  detail::remove_wrappers(source);
   return detail::with_own_adapter(std::move(source), folder);
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <utility>
 
+#include <lamina/checkpoint/detail/key_prefixes.hpp>
 #include <lamina/checkpoint/load.hpp>
 #include <lamina/core/detail/linkage.hpp>
 
@@ -29,22 +31,32 @@ inline WeightSource with_adapter(WeightSource source, const LoadOptions& options
   return source;
 }
 
-inline BindReport first_pass(const WeightSource& source, const LoadOptions& options, Construct construct) {
+/// Leaves in `source` what the second pass reads: the keys as the model names them, and the options' adapter.
+inline BindReport first_pass(WeightSource& source, const LoadOptions& options, Construct construct) {
+  std::optional<Binder> binder;
+  const auto record = [&] {
+    construct(binder.emplace(source, options));
+    return binder->report();
+  };
+  restore_wrappers(source, options.prefix);
+  BindReport report = record();
+  // An adapter's keys start as the model's do, so it joins the base only once the base's do too.
+  const bool renamed = add_backbone_prefix(source, report, options.prefix);
+  source = with_adapter(std::move(source), options);
   for (const std::string& line : source.notices) tell(options.notice, line);
-  Binder binder(source, options);
-  construct(binder);
-  BindReport report = binder.report();
-  if (report.missing.empty() && report.mismatched.empty()) binder.check_weight_rules();
+  if (renamed || !options.adapter.empty()) report = record();
+  if (report.missing.empty() && report.mismatched.empty()) binder->check_weight_rules();
   return report;
 }
 
 LAMINA_BODY BindReport match_pass(const WeightSource& source, const LoadOptions& options, Construct construct) {
-  return first_pass(with_adapter(source, options), options, construct);
+  WeightSource whole = source;
+  return first_pass(whole, options, construct);
 }
 
 LAMINA_BODY void both_passes(const WeightSource& source, const LoadOptions& options, TensorMap* exported,
                              Construct construct) {
-  const WeightSource whole = with_adapter(source, options);
+  WeightSource whole = source;
   BindReport plan = first_pass(whole, options, construct);
   if (options.allow_unused) plan.unused.clear();
   if (!plan.ok()) throw BindError(whole.origin, std::move(plan));
