@@ -8,11 +8,18 @@ import zipfile
 import numpy as np
 import pytest
 from program import BACKENDS, CASES, copy_case, edit_json, forward, lamina, refused
+from safetensors import deserialize
 from safetensors.numpy import load_file, save_file
 from torch_files import call, name, plain, save, view, write_archive, write_stream
 
-# The cases in BF16, which NumPy lacks, are left out.
 TIED, UNTIED, ENCODER = "qwen3", "llama-peft", "wavlm-base"
+
+
+def array_of(dtype, shape, data):
+    """NumPy lacks BF16, so that is widened."""
+    if dtype == "BF16":
+        return (np.frombuffer(data, "<u2").astype("<u4") << 16).view("<f4").reshape(shape)
+    return np.frombuffer(data, {"F32": "<f4", "F16": "<f2", "I32": "<i4"}[dtype]).reshape(shape)
 
 
 def emptied(case, scratch):
@@ -20,7 +27,7 @@ def emptied(case, scratch):
     folder, tensors = copy_case(case, scratch), {}
     for path in folder.glob("model*"):
         if path.suffix == ".safetensors":
-            tensors |= {key: np.array(value) for key, value in load_file(path).items()}
+            tensors |= {key: array_of(**stored) for key, stored in sorted(deserialize(path.read_bytes()))}
         path.unlink()
     return folder, tensors
 
