@@ -1,6 +1,7 @@
 #include <lamina/checkpoint/bind_report.ipp>
 #include <lamina/checkpoint/checkpoint.ipp>
 #include <lamina/checkpoint/config_file.ipp>
+#include <lamina/checkpoint/detail/adapted.ipp>
 #include <lamina/checkpoint/detail/binder.ipp>
 #include <lamina/checkpoint/detail/peft.ipp>
 #include <lamina/checkpoint/detail/shard_index.ipp>

@@ -1,4 +1,5 @@
 #include <lamina/checkpoint/detail/gptq.ipp>
+#include <lamina/checkpoint/detail/low_rank.ipp>
 #include <lamina/checkpoint/detail/quantise.ipp>
 #include <lamina/checkpoint/invent.ipp>
 #include <lamina/checkpoint/lora.ipp>

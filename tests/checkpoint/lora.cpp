@@ -18,6 +18,16 @@ void write_adapter(const std::filesystem::path& folder, const std::string& confi
   write_safetensors(folder / "adapter_model.safetensors", file);
 }
 
+std::filesystem::path adapter_fixture(std::string_view name) {
+  return std::filesystem::path(LAMINA_FIXTURES_DIR) / "adapters" / name;
+}
+
+double distance_from_peft(const auto& model, std::string_view kind) {
+  const TensorMap expected = read_safetensors(adapter_fixture(kind) / "expected.safetensors").tensors;
+  const std::vector<std::int64_t> ids = expected.at("input_ids").integers();
+  return max_difference(all_logits(model, Ids(ids.begin(), ids.end())), expected.at("logits").floats());
+}
+
 }  // namespace
 
 TEST_CASE("an adapter gives the same merged, kept apart and attached, and can be scaled and removed") {
@@ -100,17 +110,72 @@ TEST_CASE("the wrapped layout loads, given its alpha") {
         all_logits(load<Llama<Cpu>>(merged, config), {1, 2}));
 }
 
-TEST_CASE("an adapter may repeat a weight of its base, but not replace it") {
-  const std::filesystem::path base = golden("llama-peft");
-  const TempFolder folder;
-  const auto load_with = [&](const std::string& stored_key) {
-    write_adapter(folder.path(), "", {});
-    write_safetensors(folder / "adapter_model.safetensors",
-                      {{{"base_model.model.lm_head.weight", open_checkpoint(base).tensors.at(stored_key)}}});
-    return load<AutoLlama>(base, {.adapter = folder.path()});
-  };
-  CHECK(all_logits(load_with("lm_head.weight"), {1, 2}) == all_logits(load<AutoLlama>(base), {1, 2}));
-  check_error<FileError>([&] { load_with("model.embed_tokens.weight"); }, {"lm_head.weight", "replaces"});
+TEST_CASE("adapters reach a model with no LoRALinear, and an export holds them") {
+  const std::filesystem::path base = adapter_fixture("tied");
+  for (const char* kind : {"tied-head", "tied-embedding", "tied-saved-tables", "tied-grown", "tied-token-rows"}) {
+    CAPTURE(kind);
+    const auto model = load<Llama<Cpu>>(base, {.adapter = adapter_fixture(kind)});
+    CHECK(distance_from_peft(model, kind) < 2e-5);
+    const WeightSource exported{.tensors = export_weights<AutoLlama>(open_checkpoint(base), model.config(),
+                                                                     {.adapter = adapter_fixture(kind)})};
+    CHECK(distance_from_peft(load<Llama<Cpu>>(exported, model.config()), kind) < 2e-5);
+  }
+  check_error<ConfigError>([&] { load<Llama<Cpu>>(base, {.adapter = adapter_fixture("tied-dora-tables")}); },
+                           {"rank_pattern", "LoRALinear"});
+}
+
+TEST_CASE("tables that an adapter only copies, or changes together, are held once and as stored") {
+  const WeightSource base = open_checkpoint(adapter_fixture("tied"));
+  const auto config = read_config<LlamaConfig>(adapter_fixture("tied"));
+  const TensorMap copied =
+      export_weights<AutoLlama>(base, config, {.adapter = adapter_fixture("tied-head"), .merge_lora = false});
+  CHECK((copied.at("model.embed_tokens.weight").dtype() == DType::bf16 && !copied.contains("lm_head.weight")));
+  CHECK(!export_weights<AutoLlama>(base, config, {.adapter = adapter_fixture("tied-token-rows")})
+             .contains("lm_head.weight"));
+}
+
+TEST_CASE("token rows reach a tied output layer that is stored twice, and not one that differs") {
+  WeightSource base = open_checkpoint(adapter_fixture("tied"));
+  const auto config = read_config<LlamaConfig>(adapter_fixture("tied"));
+  const LoadOptions options{.adapter = adapter_fixture("tied-token-rows")};
+  std::vector<float> head = base.tensors.at("model.embed_tokens.weight").floats();
+  base.tensors["lm_head.weight"] = StoredTensor({24, 16}, head);
+  CHECK(distance_from_peft(load<AutoLlama>(base, config, options), "tied-token-rows") < 2e-5);
+  head[0] += 1;
+  base.tensors["lm_head.weight"] = StoredTensor({24, 16}, head);
+  CHECK(export_weights<AutoLlama>(base, config, options).at("lm_head.weight").floats() == head);
+}
+
+TEST_CASE("a pair on the output layer attaches with PEFT's copy of it, and what changes the base says so") {
+  const auto model = load<AutoLlama>(adapter_fixture("untied"));
+  Context<Cpu> ctx({Precision::exact});
+  for (const char* kind : {"untied-head", "untied-head-f16-copy"}) {
+    const TensorMap expected = read_safetensors(adapter_fixture(kind) / "expected.safetensors").tensors;
+    auto state = model.make_state(ctx);
+    state.attach(load_adapter(model, adapter_fixture(kind)));
+    const auto logits = ctx.download(model(ctx, Ids{7, 23, 20, 3, 22}, state, Outputs::all));
+    CHECK(max_difference(logits, expected.at("logits").floats()) < 2e-5);
+  }
+  for (const auto& [kind, cause] : {std::pair("tied-head", "lm_head.weight"),
+                                    {"untied-dora", "use_dora"},
+                                    {"untied-saved-parts", "modules_to_save"},
+                                    {"untied-embedding", "lora_embedding_A"},
+                                    {"untied-token-rows", "trainable_tokens"},
+                                    {"untied-grown", "replaces"},
+                                    {"untied-biases", "bias"}}) {
+    check_error<ConfigError>([&, name = kind] { load_adapter(model, adapter_fixture(name)); },
+                             {cause, "LoadOptions::adapter"});
+  }
+}
+
+TEST_CASE("what cannot be kept apart is loaded all the same, with a notice") {
+  for (const auto& [kind, count] : {std::pair("untied-head", 0), {"untied-dora", 1}, {"untied-saved-tables", 1}}) {
+    int notices = 0;
+    const LoadOptions options{
+        .adapter = adapter_fixture(kind), .merge_lora = false, .notice = [&](std::string_view /*line*/) { ++notices; }};
+    CHECK(distance_from_peft(load<AutoLlama>(adapter_fixture("untied"), options), kind) < 2e-5);
+    CHECK(notices == count);
+  }
 }
 
 TEST_CASE("an adapter that does not fit is refused by name") {
@@ -123,13 +188,14 @@ TEST_CASE("an adapter that does not fit is refused by name") {
   for (const std::string field : {"use_dora", "lora_bias", "fan_in_fan_out"})
     check_error<ConfigError>([&] { attempt('"' + field + "\": true"); }, {field});
   check_error<ConfigError>([&] { attempt(R"("init_lora_weights": "pissa_niter_4")"); }, {"pissa", "base weights"});
-  check_error<ConfigError>([&] { attempt(R"("bias": "all")"); }, {"bias", "all"});
+  check_error<ConfigError>([&] { attempt(R"("kasa_config": {"beta": 1})"); }, {"kasa_config"});
   check_error<ConfigError>([&] { attempt(R"("modules_to_save": ["lm_head"])"); }, {"modules_to_save"});
   check_error<ConfigError>([&] { attempt(R"("rank_pattern": {"(": 2})"); }, {"pattern \"(\""});
   check_error<BindError>([&] { attempt(R"("r": 4)"); }, {"lm_head.lora_A", "[8, 128]", "[4, 128]"});
   check_error<BindError>([&] { attempt("", "model.layers.9.mlp.up_proj"); }, {"unused", "model.layers.9"});
-  check_error<BindError>([&] { load<Llama<Cpu>>(golden("llama-peft"), {.adapter = golden("llama-peft/adapter")}); },
-                         {"unused", "lora_A"});
+  write_adapter(folder.path(), R"("use_dora": true)", {{"model.layers.0.self_attn.k_proj", 128, 64, 8}});
+  check_error<BindError>([&] { load<AutoLlama>(golden("llama-gptq3"), {.adapter = folder.path()}); },
+                         {"DoRA", "dense"});
 }
 
 }  // namespace lamina::test

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <lamina/checkpoint/checkpoint.hpp>
+#include <lamina/checkpoint/detail/adapted.hpp>
 #include <lamina/checkpoint/detail/peft.hpp>
 #include <lamina/checkpoint/scope.hpp>
 
@@ -23,9 +24,6 @@ struct AnyScope {
     return Scope<B>(binder);
   }
 };
-
-/// Runs a model's constructor once over a binder.
-using Construct = FunctionRef<void(Binder& binder)>;
 
 /// The first pass alone, over the source and the options' adapter.
 BindReport match_pass(const WeightSource& source, const LoadOptions& options, Construct construct);
@@ -80,12 +78,13 @@ Model load(const WeightSource& source, const Config& config, const LoadOptions& 
   return detail::build<Model>(source, config, options);
 }
 
-/// Loads a Hugging Face folder as it is.
+/// Loads a Hugging Face folder as it is. An adapter alone will do if its `base_model_name_or_path` is a folder.
 template <class Model>
   requires Loadable<Model, typename Model::Config>
 Model load(const std::filesystem::path& folder, const LoadOptions& options = {}) {
-  const auto config = read_config<typename Model::Config>(folder);
-  return load<Model>(open_checkpoint(folder), config, options);
+  const detail::ModelFolder model = detail::locate_model(folder, options);
+  const auto config = read_config<typename Model::Config>(model.folder);
+  return load<Model>(open_checkpoint(model.folder), config, model.options);
 }
 
 }  // namespace lamina

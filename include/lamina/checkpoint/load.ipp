@@ -7,31 +7,10 @@
 
 namespace lamina::detail {
 
-inline WeightSource with_adapter(WeightSource source, const LoadOptions& options) {
-  if (options.adapter.empty()) return source;
-  WeightSource adapter = open_adapter(options.adapter, options.prefix);
-  for (const auto& [key, tensor] : source.tensors) {
-    if (key.ends_with(".lora_A.default.weight")) {
-      throw InputError(source.origin, " has LoRA pairs of its own, so another adapter must be attached to a state");
-    }
-  }
-  source.tensors.merge(adapter.tensors);
-  // What is left over has a key of the base's. PEFT may save the embeddings with an adapter, changed or not.
-  for (const auto& [key, tensor] : adapter.tensors) {
-    const StoredTensor& own = source.tensors.at(key);
-    if (tensor.shape() != own.shape() || tensor.floats() != own.floats()) {
-      throw FileError(adapter.origin, ": ", key,
-                      " replaces a weight of the base model, which lamina does not implement");
-    }
-  }
-  source.origin += concat(" with ", options.adapter);
-  source.lora = adapter.lora;
-  return source;
-}
-
-inline BindReport first_pass(const WeightSource& source, const LoadOptions& options, Construct construct) {
-  for (const std::string& line : source.notices) tell(options.notice, line);
-  Binder binder(source, options);
+inline BindReport first_pass(const Adapted& weights, const LoadOptions& options, Construct construct) {
+  for (const std::string& line : weights.source.notices) tell(options.notice, line);
+  Binder binder(weights.source, options);
+  binder.changed_by_adapter = weights.changed;
   construct(binder);
   BindReport report = binder.report();
   if (report.missing.empty() && report.mismatched.empty()) binder.check_weight_rules();
@@ -39,16 +18,17 @@ inline BindReport first_pass(const WeightSource& source, const LoadOptions& opti
 }
 
 LAMINA_BODY BindReport match_pass(const WeightSource& source, const LoadOptions& options, Construct construct) {
-  return first_pass(with_adapter(source, options), options, construct);
+  return first_pass(adapt(source, options, construct, false), options, construct);
 }
 
 LAMINA_BODY void both_passes(const WeightSource& source, const LoadOptions& options, TensorMap* exported,
                              Construct construct) {
-  const WeightSource whole = with_adapter(source, options);
-  BindReport plan = first_pass(whole, options, construct);
+  const Adapted weights = adapt(source, options, construct, true);
+  BindReport plan = first_pass(weights, options, construct);
   if (options.allow_unused) plan.unused.clear();
-  if (!plan.ok()) throw BindError(whole.origin, std::move(plan));
-  Binder binder(whole, options, plan, exported);
+  if (!plan.ok()) throw BindError(weights.source.origin, std::move(plan));
+  Binder binder(weights.source, options, plan, exported);
+  binder.changed_by_adapter = weights.changed;
   construct(binder);
   binder.finish_progress();
 }

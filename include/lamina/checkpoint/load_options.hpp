@@ -27,7 +27,7 @@ struct WeightRule {
 struct LoadOptions {
   WeightFormat weights = WeightFormat::stored;  ///< For all but the layers that the model calls sensitive.
   std::vector<WeightRule> weight_rules;         ///< The first that matches overrides `weights` and the model.
-  std::filesystem::path adapter;                ///< A PEFT folder, whose pairs go to the model's LoRALinear layers.
+  std::filesystem::path adapter;                ///< A PEFT folder, in place of any adapter beside the weights.
   bool merge_lora = true;                       ///< Adds pairs into dense weights; those over GPTQ always stay apart.
   std::string prefix;                           ///< Loads from the keys under it, and ignores the others.
   bool allow_unused = false;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cmath>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -26,6 +25,7 @@ struct LoraWeights {
   WeightRef a;
   WeightRef b;
   float scale;
+  std::optional<WeightRef> magnitude;  ///< DoRA's length of each row. Such a pair can only be merged.
 
   /// W + scale B A, in float32.
   StoredTensor merged_into(const StoredTensor& dense, ThreadPool& threads) const;
@@ -39,20 +39,22 @@ struct LoraWeights {
 /// The pair stored under a projection's prefix, if there is one.
 template <Backend B>
 std::optional<LoraWeights> require_lora(const Scope<B>& at, Index in, Index out) {
-  constexpr std::string_view a = "lora_A.default.weight";
-  constexpr std::string_view b = "lora_B.default.weight";
-  if (!at.find(a) && !at.find(b)) return std::nullopt;
+  using namespace peft_key;
+  const PatternLookup lookup = pattern_value<std::conditional_t<Backend<B>, std::string, void>>;
+  binder_of(at).pattern_lookup = lookup;
+  if (!at.find(kDown) && !at.find(kUp)) return std::nullopt;
   if (at.lora() == nullptr) {
-    throw ConfigError(at.source().origin, ": ", at.key(a),
+    throw ConfigError(at.source().origin, ": ", at.key(kDown),
                       " needs lora_alpha, and the folder has no adapter_config.json");
   }
-  const LoraConfig& config = *at.lora();
-  std::conditional_t<Backend<B>, std::string, void> module = at.lora_module();
-  const double rank = pattern_value(config.rank_patterns, module, static_cast<double>(config.rank));
-  const double alpha = pattern_value(config.alpha_patterns, module, config.alpha);
-  return LoraWeights{at.require(a, {static_cast<Index>(rank), in}), at.require(b, {out, static_cast<Index>(rank)}),
-                     static_cast<float>(alpha / (config.rank_stabilized ? std::sqrt(rank) : rank))};
+  const auto [rank, scale] = pair_size(*at.lora(), at.lora_module(), lookup);
+  LoraWeights weights{at.require(kDown, {rank, in}), at.require(kUp, {out, rank}), scale};
+  if (at.lora()->dora) weights.magnitude = at.require(kMagnitude, {out}, {.mean = 1.0F});
+  return weights;
 }
+
+/// The pairs of a PEFT folder. Whatever else would change the base is refused, but for copies of the `known` tensors.
+WeightSource attachable_pairs(const std::filesystem::path& folder, const TensorMap& known);
 
 template <Backend B>
 struct AdapterBuilder {
@@ -68,14 +70,18 @@ struct AdapterBuilder {
 
 }  // namespace detail
 
-/// Reads a PEFT folder for State::attach. Every pair must belong to one of the model's LoRALinear layers.
+/// Reads a PEFT folder for State::attach. Every pair must belong to one of the model's LoRALinear layers. An adapter
+/// that changes the base (DoRA, saved modules, embeddings) is refused, and can only be loaded with the model.
 template <template <class...> class Family, Backend B, class... Parts>
 std::shared_ptr<const Adapter<B>> load_adapter(const Family<B, Parts...>& model, const std::filesystem::path& folder) {
   const WeightSource nothing = random_weights();
   const LoadOptions options;
   detail::Binder binder(nothing, options);
   const Family<B, Parts...> empty(Scope<B>(binder), model.config());
-  auto built = load<detail::AdapterBuilder<B>>(detail::open_adapter(folder, ""), binder.lora_slots());
+  TensorMap known;
+  if constexpr (requires { model.stored_tables(detail::StoredTables()); })
+    known = model.stored_tables(detail::StoredTables());
+  auto built = load<detail::AdapterBuilder<B>>(detail::attachable_pairs(folder, known), binder.lora_slots());
   return std::make_shared<const Adapter<B>>(std::move(built.pairs));
 }
 

@@ -1,13 +1,10 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <regex>
-#include <vector>
+#include <utility>
 
 #include <lamina/checkpoint/lora.hpp>
 #include <lamina/core/detail/linkage.hpp>
-#include <lamina/core/detail/wide_vectors.hpp>
 
 namespace lamina::detail {
 
@@ -26,33 +23,27 @@ double pattern_value(const LoraConfig::Patterns& patterns, const Text& module, d
 }
 
 LAMINA_BODY StoredTensor LoraWeights::merged_into(const StoredTensor& dense, ThreadPool& threads) const {
-  constexpr Index run = 64;
-  const Index rank = a.info().shape[0];
-  const Index in = dense.shape()[1];
-  std::vector<float> down = a.read().floats();
-  down.resize(down.size() + run);
-  const std::vector<float> up = b.read().floats();
-  const auto merge_row = [&](Index row, float* out) {
-    dense.read(row * in, {out, static_cast<std::size_t>(in)});
-    with_wide_vectors([&] {
-      for (Index col = 0; col < in; col += run) {
-        std::array<float, run> sum{};
-        for (Index r = 0; r < rank; ++r) {
-          for (Index at = 0; at < run; ++at) sum[at] += up[row * rank + r] * down[r * in + col + at];
-        }
-        for (Index at = 0; at < std::min(run, in - col); ++at) out[col + at] += scale * sum[at];
-      }
-    });
+  LowRankUpdate update{b.read().floats(), a.read().floats(), scale};
+  if (magnitude) update.row_lengths = magnitude->read().floats();
+  return update.added_to(dense, threads);
+}
+
+LAMINA_BODY WeightSource attachable_pairs(const std::filesystem::path& folder, const TensorMap& known) {
+  PeftAdapter adapter = open_adapter(folder, "");
+  const auto refuse = [&](const auto&... cause) {
+    throw ConfigError(adapter.origin, ": ", cause...,
+                      ", so the adapter cannot be attached to a state; load the model with it as LoadOptions::adapter");
   };
-  StoredTensor merged({DType::f32, dense.shape()}, [&](std::span<std::byte> bytes) {
-    threads.run(ceil_div(dense.shape()[0], run), [&](Index task, int /*thread*/) {
-      for (Index row = task * run; row < std::min(dense.shape()[0], (task + 1) * run); ++row) {
-        merge_row(row, reinterpret_cast<float*>(bytes.data()) + row * in);
-      }
-    });
-  });
-  dense.release();
-  return merged;
+  if (adapter.config.dora) refuse("use_dora rescales the base's weights");
+  if (!adapter.config.saved_modules.empty()) refuse("modules_to_save replaces ", adapter.config.saved_modules[0]);
+  if (!adapter.saved.empty()) refuse("it replaces the base's ", adapter.saved.begin()->first);
+  for (const auto& [key, tensor] : adapter.overwrites) {
+    if (!known.contains(key) || !is_copy(tensor, known.at(key), true)) refuse("it replaces the base's ", key);
+  }
+  for (const auto& [key, tensor] : adapter.additions) {
+    if (key.ends_with(peft_key::kTableDown) || key.ends_with(peft_key::kTokenRows)) refuse(key, " changes a table");
+  }
+  return {.origin = adapter.origin, .tensors = std::move(adapter.additions), .lora = adapter.config};
 }
 
 }  // namespace lamina::detail

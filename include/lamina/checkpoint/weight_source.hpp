@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -30,6 +31,7 @@ struct WeightSource {
   std::optional<GptqConfig> gptq;
   std::optional<LoraConfig> lora;  ///< Describes the `lora_A` and `lora_B` tensors.
   std::optional<Invention> invention;
+  std::filesystem::path adapter;     ///< A PEFT folder that `load` applies, unless LoadOptions::adapter names one.
   std::vector<std::string> notices;  ///< What `load` passes on to LoadOptions::notice.
 
   /// The same tensors under other keys. Those for which `rename` gives nothing are dropped.

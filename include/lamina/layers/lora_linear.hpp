@@ -12,7 +12,7 @@ namespace lamina {
 
 /// y = Base(x) + scale (x A^T) B^T. Keys: the base's, under `base_layer` or not, and if stored `lora_A.default.weight`
 /// [rank, in] and `lora_B.default.weight` [out, rank]. A stored pair is merged into dense weights as they load, or else
-/// kept; each stream in a step uses the pair of its state's adapter.
+/// kept; each stream in a step uses the pair of its state's adapter. DoRA's pairs are always merged.
 template <Backend B, Projection<B> Base = Linear<B>>
   requires Supports<B, op::MatMul, op::Affine>
 class LoRALinear {
@@ -44,24 +44,26 @@ class LoRALinear {
   LoRALinear(const Scope<B>& at, const LinearOptions& options, const Stored& pair)
       : name_(at.name()), module_(at.lora_module()), base_(base_scope(at, pair), options) {
     at.declare_lora_slot(options.in, options.out);
-    if (pair && !merges(at)) resident_ = pair->kept(at);
+    if (!pair || merges(at, *pair)) return;
+    if (pair->magnitude) at.reject(detail::peft_key::kMagnitude, "DoRA needs a base of dense weights");
+    resident_ = pair->kept(at);
   }
 
   static Scope<B> unwrapped(const Scope<B>& at) {
     const bool invented_pair =
-        at.source().invention && at.options().adapter.empty() && at.find("lora_A.default.weight");
+        at.source().invention && at.options().adapter.empty() && at.find(detail::peft_key::kDown);
     const bool wrapped =
         invented_pair || (!at.source().invention && (at.find("base_layer.weight") || at.find("base_layer.qweight")));
     return (wrapped ? at / "base_layer" : at).unnamed();
   }
 
   /// Only a fusable base is known to be the product with its `weight`.
-  static bool merges(const Scope<B>& at) {
-    return FusableProjection<Base> && at.options().merge_lora && !unwrapped(at).find("qweight");
+  static bool merges(const Scope<B>& at, const detail::LoraWeights& pair) {
+    return FusableProjection<Base> && (at.options().merge_lora || pair.magnitude) && !unwrapped(at).find("qweight");
   }
 
   static Scope<B> base_scope(const Scope<B>& at, const Stored& pair) {
-    if (!pair || !merges(at)) return unwrapped(at);
+    if (!pair || !merges(at, *pair)) return unwrapped(at);
     return unwrapped(at).edited(
         [pair](const StoredTensor& dense, ThreadPool& threads) { return pair->merged_into(dense, threads); });
   }

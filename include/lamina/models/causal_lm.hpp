@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include <lamina/checkpoint/detail/adapted.hpp>
 #include <lamina/models/decoder.hpp>
 
 namespace lamina {
@@ -40,25 +41,43 @@ class CausalLm {
     return head_(ctx, decoder_(ctx, input, batch, outputs));
   }
 
+  /// For load_adapter.
+  const TensorMap& stored_tables(detail::StoredTables /*tag*/) const { return stored_tables_; }
+
  private:
+  /// An adapter that brings an embedding sets the size of the vocabulary, as it was in training.
+  static DecoderConfig resized(const Scope<B>& at, DecoderConfig config) {
+    const std::string table = config.keys.embedding + ".weight";
+    if (!detail::binder_of(at).changed_by_adapter.contains(at.key(table))) return config;
+    const Shape shape = at.find(table).value_or(TensorInfo()).shape;
+    if (shape.size() == 2) config.vocab_size = shape[0];
+    return config;
+  }
+
   static Scope<B> with_ties(const Scope<B>& at, const DecoderConfig& config) {
     const std::string& head = config.keys.head;
-    if (config.tied && !at.find(head + ".qweight")) at.tie(head + ".weight", config.keys.embedding + ".weight");
+    const bool own = at.find(head + ".qweight") || at.find(head + ".base_layer.weight");
+    if (config.tied && !own) at.tie(head + ".weight", config.keys.embedding + ".weight");
     return at;
   }
 
   DecoderConfig config_;
   Decoder<B, Block> decoder_;
   Head head_;
+  TensorMap stored_tables_;
 };
 
 // The entry points stand outside the class, as compilers instantiate inline members even of an extern template.
 
 template <Backend B, Projection<B> Head, StackBlock<B> Block>
 CausalLm<B, Head, Block>::CausalLm(Scope<B> at, const DecoderConfig& config)
-    : config_(config),
-      decoder_(with_ties(at, config), config),
-      head_(at / config.keys.head, {config.width, config.vocab_size}) {}
+    : config_(resized(at, config)),
+      decoder_(with_ties(at, config_), config_),
+      head_(at / config.keys.head, {config.width, config_.vocab_size}) {
+  for (const std::string& key : {config.keys.embedding + ".weight", config.keys.head + ".weight"}) {
+    if (const StoredTensor* table = detail::binder_of(at).unchanged(at.key(key))) stored_tables_.emplace(key, *table);
+  }
+}
 
 template <Backend B, Projection<B> Head, StackBlock<B> Block>
 State<B> CausalLm<B, Head, Block>::make_state(const Context<B>& ctx, const StateOptions& options) const {

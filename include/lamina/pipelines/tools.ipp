@@ -6,6 +6,7 @@
 #include <lamina/checkpoint/checkpoint.hpp>
 #include <lamina/core/detail/linkage.hpp>
 #include <lamina/core/detail/output_file.hpp>
+#include <lamina/pipelines/detail/locate.hpp>
 #include <lamina/pipelines/detail/tools_job.hpp>
 #include <lamina/pipelines/tools.hpp>
 
@@ -29,11 +30,12 @@ namespace lamina::tools {
 
 LAMINA_BODY Inspection inspect(const Families& families, const std::filesystem::path& folder,
                                const PipelineOptions& options) {
-  const auto& job = families.job_for<detail::ToolsJob>(folder);
-  const WeightSource source = open_checkpoint(folder);
-  Inspection found{.family = families.family_of(folder).name(),
+  const detail::LocatedModel model = detail::locate(folder, options);
+  const auto& job = families.job_for<detail::ToolsJob>(model.folder);
+  const WeightSource source = open_checkpoint(model.folder);
+  Inspection found{.family = families.family_of(model.folder).name(),
                    .tensors = std::ssize(source.tensors),
-                   .report = job.inspect(options, folder, source)};
+                   .report = job.inspect(model.options, model.folder, source)};
   for (const auto& [key, tensor] : source.tensors) found.bytes += tensor.info().bytes();
   return found;
 }
@@ -50,9 +52,11 @@ LAMINA_BODY void forward(const Families& families, const std::filesystem::path& 
   std::optional<detail::OutputFile> trace_file;
   if (!forward.trace.empty()) trace_file.emplace(forward.trace);
   Trace trace;
-  const detail::ForwardRequest request{folder, forward.inputs, read_safetensors(forward.inputs).tensors, forward.greedy,
-                                       trace_file ? &trace : nullptr};
-  detail::write_safetensors(outputs, {families.job_for<detail::ToolsJob>(folder).forward(options, request)});
+  const detail::LocatedModel model = detail::locate(folder, options);
+  const detail::ForwardRequest request{model.folder, forward.inputs, read_safetensors(forward.inputs).tensors,
+                                       forward.greedy, trace_file ? &trace : nullptr};
+  detail::write_safetensors(outputs,
+                            {families.job_for<detail::ToolsJob>(model.folder).forward(model.options, request)});
   if (trace_file) {
     detail::write_safetensors(*trace_file, trace.file());
     trace_file->commit();
@@ -63,7 +67,8 @@ LAMINA_BODY void forward(const Families& families, const std::filesystem::path& 
 LAMINA_BODY BenchReport bench(const Families& families, const std::filesystem::path& folder, const BenchOptions& work,
                               const PipelineOptions& options) {
   detail::check_bench_options(work);
-  return families.job_for<detail::ToolsJob>(folder).bench(options, {work, "", folder});
+  const detail::LocatedModel model = detail::locate(folder, options);
+  return families.job_for<detail::ToolsJob>(model.folder).bench(model.options, {work, "", model.folder});
 }
 
 LAMINA_BODY std::vector<std::string> presets(const Families& families) {

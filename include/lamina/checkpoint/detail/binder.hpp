@@ -11,6 +11,7 @@
 #include <vector>
 
 #include <lamina/checkpoint/bind_report.hpp>
+#include <lamina/checkpoint/detail/low_rank.hpp>
 #include <lamina/checkpoint/invent.hpp>
 #include <lamina/checkpoint/load_options.hpp>
 #include <lamina/checkpoint/weight_source.hpp>
@@ -49,7 +50,11 @@ class Binder {
 
   std::optional<TensorInfo> find(const std::string& key) const;
 
+  /// The tensor of a key, if it is stored and no adapter has changed it; else null.
+  const StoredTensor* unchanged(const std::string& key) const;
+
   void tie(const std::string& key, const std::string& twin);
+  const StringMap& ties() const { return ties_; }
 
   /// Records the request, and gives the tensor's dtype with the shape asked for.
   TensorInfo require(const std::string& name, const Shape& shape, const WeightSpec& spec);
@@ -76,12 +81,18 @@ class Binder {
 
   BindReport report() const;
 
+  /// The keys whose tensors are an adapter's work.
+  std::set<std::string> changed_by_adapter;
+  /// Set by any LoRALinear, so that only a model with one compiles regular expressions.
+  PatternLookup pattern_lookup = nullptr;
+
  private:
   bool is_harmless(const std::string& key) const;
 
   const WeightSource& source_;
   const LoadOptions& options_;
   StringMap aliases_;
+  StringMap ties_;
   std::optional<ThreadPool> threads_;
   TensorMap* exported_ = nullptr;
   StringMap renamed_;

@@ -5,6 +5,7 @@
 #include <fnmatch.h>
 
 #include <lamina/checkpoint/detail/binder.hpp>
+#include <lamina/checkpoint/detail/peft.hpp>
 #include <lamina/core/detail/linkage.hpp>
 
 namespace lamina::detail {
@@ -40,11 +41,17 @@ LAMINA_BODY std::optional<TensorInfo> Binder::find(const std::string& key) const
   if (found != source_.tensors.end()) return found->second.info();
   if (!source_.invention || ::fnmatch("*.[0-9]*.*", key.c_str(), 0) != 0) return std::nullopt;
   if (source_.gptq && key.ends_with(".qweight")) return TensorInfo{DType::i32, {}};
-  if (source_.lora && key.ends_with(".lora_A.default.weight")) return TensorInfo{source_.invention->dtype, {}};
+  if (source_.lora && key.ends_with(peft_key::kDown)) return TensorInfo{source_.invention->dtype, {}};
   return std::nullopt;
 }
 
+LAMINA_BODY const StoredTensor* Binder::unchanged(const std::string& key) const {
+  const auto found = source_.tensors.find(resolve(key));
+  return found == source_.tensors.end() || changed_by_adapter.contains(key) ? nullptr : &found->second;
+}
+
 LAMINA_BODY void Binder::tie(const std::string& key, const std::string& twin) {
+  ties_.emplace(key, twin);
   if (!find(key)) {
     aliases_.emplace(key, resolve(twin));
   } else if (!find(twin)) {
@@ -92,8 +99,9 @@ LAMINA_BODY void Binder::note_merged(const std::string& key, const StoredTensor&
   if (exported_ == nullptr) return;
   std::string module = key.substr(0, key.rfind('.') + 1);
   if (module.ends_with(".base_layer.")) module.resize(module.size() - std::string_view("base_layer.").size());
-  for (const char* part : {"base_layer.weight", "lora_A.default.weight", "lora_B.default.weight"})
-    exported_->erase(module + part);
+  for (const std::string_view part : {peft_key::kDown, peft_key::kUp, peft_key::kMagnitude})
+    exported_->erase(concat(module, part));
+  exported_->erase(module + "base_layer.weight");
   (*exported_)[module + "weight"] = merged;
   if (const auto bias = source_.tensors.find(module + "base_layer.bias"); bias != source_.tensors.end()) {
     renamed_.emplace(bias->first, module + "bias");

@@ -8,6 +8,7 @@
 
 #include <lamina/core/detail/paths.hpp>
 #include <lamina/pipelines/detail/any_tokenizer.hpp>
+#include <lamina/pipelines/detail/locate.hpp>
 #include <lamina/pipelines/family.hpp>
 #include <lamina/pipelines/options.hpp>
 
@@ -38,8 +39,10 @@ Family with_speech_job(Family family, Open open) {
 
 /// Opens the job of a folder's family.
 template <class Job>
-auto open_job(const Families& families, const std::filesystem::path& folder, const auto&... arguments) {
-  auto stream = families.job_for<Job>(folder).open(folder, arguments...);
+auto open_job(const Families& families, const std::filesystem::path& named, const PipelineOptions& given,
+              const auto&... arguments) {
+  const auto [folder, options] = locate(named, given);
+  auto stream = families.job_for<Job>(folder).open(folder, options, arguments...);
   if (!stream) throw InputError(folder, ": the family ", families.family_of(folder).name(), " opened nothing");
   return stream;
 }

@@ -84,7 +84,7 @@ tools::BenchReport bench_text(const PipelineOptions& options, const BenchRequest
   Harness<B> harness(options, request);
   Context<B>& ctx = harness.ctx();
   const auto model = harness.template load<Model>(source, config, options.load);
-  const std::vector<TokenId> prompt = random_ids(request.prompt_tokens.value_or(256), config.vocab_size);
+  const std::vector<TokenId> prompt = random_ids(request.prompt_tokens.value_or(256), model.vocab_size());
   const Index steps = request.new_tokens.value_or(32);
   std::vector<State<B>> states;
   while (std::ssize(states) < request.streams) {
