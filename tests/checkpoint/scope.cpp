@@ -68,6 +68,9 @@ TEST_CASE("a prefix may name the wrappers that a checkpoint was saved in") {
   for (const char* prefix : {"", "module._orig_mod"}) {
     CHECK(match_keys<Qwen3<Cpu>>(open_checkpoint(folder.path()), config, {.prefix = prefix}).ok());
   }
+  WeightSource with_adapter = open_checkpoint(folder.path());
+  with_adapter.adapter = "beside";
+  check_error<InputError>([&] { match_keys<Qwen3<Cpu>>(with_adapter, config, {.prefix = "module"}); }, {"leave out"});
 
   // Beside other parts, `module` is a name of the model's own.
   write_safetensors(folder / "model.safetensors",

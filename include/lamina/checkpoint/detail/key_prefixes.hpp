@@ -4,6 +4,7 @@
 #include <string>
 
 #include <lamina/checkpoint/bind_report.hpp>
+#include <lamina/checkpoint/load_options.hpp>
 #include <lamina/checkpoint/weight_source.hpp>
 
 namespace lamina::detail {
@@ -12,7 +13,7 @@ namespace lamina::detail {
 void remove_wrappers(WeightSource& source);
 
 /// A caller's LoadOptions::prefix may name wrappers that remove_wrappers has dropped. This puts those back.
-void restore_wrappers(WeightSource& source, const std::string& prefix);
+void restore_wrappers(WeightSource& source, const LoadOptions& options);
 
 /// If `source` is a backbone that was saved alone, puts its keys under the name that the model has for it, such as
 /// `model`, and returns true. `report` is the model's first pass over the source, from under `prefix`.

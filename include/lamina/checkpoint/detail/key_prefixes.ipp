@@ -31,12 +31,16 @@ LAMINA_BODY void remove_wrappers(WeightSource& source) {
       [&](const std::string& key) { return all_in_module ? without_wrappers(key) : without_block_wrappers(key); });
 }
 
-LAMINA_BODY void restore_wrappers(WeightSource& source, const std::string& prefix) {
-  const std::string given = prefix + ".";
+LAMINA_BODY void restore_wrappers(WeightSource& source, const LoadOptions& options) {
+  const std::string given = options.prefix + ".";
   const std::string plain = without_wrappers(given);
   if (plain == given) return;
   const auto first = source.tensors.lower_bound(given);
   if (first != source.tensors.end() && first->first.starts_with(given)) return;
+  if (!source.adapter.empty() && options.adapter.empty()) {
+    throw InputError("the prefix ", options.prefix, " would leave out the adapter in ", source.adapter,
+                     "; give it without the wrappers' names, which lamina drops");
+  }
   source = source.renamed(
       [&](const std::string& key) { return key.starts_with(plain) ? given + key.substr(plain.size()) : key; });
 }
