@@ -46,8 +46,9 @@ Binder& binder_of(const Scope<B>& at) {
 
 }  // namespace detail
 
-/// A cursor into a source of weights, valid while the model is being constructed. `load` runs constructors twice:
-/// first against the headers, when every weight comes back empty and no callback runs, and then for real.
+/// A cursor into a source of weights, valid while the model is being constructed. `load` runs constructors first
+/// against the headers, perhaps several times, when every weight comes back empty and no callback runs, and then once
+/// for real.
 template <Backend B>
 class Scope {
  public:

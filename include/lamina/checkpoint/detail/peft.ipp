@@ -6,6 +6,9 @@
 #include <utility>
 
 #include <lamina/checkpoint/detail/peft.hpp>
+#include <lamina/checkpoint/detail/weight_file.hpp>
+#include <lamina/checkpoint/detail/weight_file_names.hpp>
+#include <lamina/checkpoint/detail/wrapper_keys.hpp>
 #include <lamina/core/detail/linkage.hpp>
 #include <lamina/core/detail/paths.hpp>
 #include <lamina/core/detail/strings.hpp>
@@ -20,7 +23,7 @@ inline std::string without_peft_prefix(const std::string& key) {
 
 /// Empty if the folder has none.
 inline std::filesystem::path find_adapter_weights(const std::filesystem::path& folder) {
-  for (const char* name : {"adapter_model.safetensors", "adapter_model.bin"}) {
+  for (const std::string_view name : kAdapterWeightFiles) {
     if (is_present(folder / name)) return folder / name;
   }
   return {};
@@ -53,12 +56,13 @@ LAMINA_BODY PeftAdapter open_adapter(const std::filesystem::path& folder, const 
   check_folder(folder);
   const LoraConfig config = LoraConfig::from(ConfigFile::read(folder / "adapter_config.json"));
   const std::filesystem::path path = find_adapter_weights(folder);
-  if (path.empty()) throw FileError(folder, ": found neither adapter_model.safetensors nor adapter_model.bin");
+  if (path.empty())
+    throw FileError(folder, ": found neither ", kAdapterWeightFiles[0], " nor ", kAdapterWeightFiles[1]);
   PeftAdapter adapter{path.string(), config};
-  const TensorMap stored = read_safetensors(path).tensors;
+  const TensorMap stored = read_weight_file(path).tensors;
   if (stored.empty()) throw FileError(path, ": the adapter has no tensors");
   for (const auto& [name, tensor] : stored) {
-    const std::string key = concat(prefix, prefix.empty() ? "" : ".", without_peft_prefix(name));
+    const std::string key = concat(prefix, prefix.empty() ? "" : ".", without_peft_prefix(without_wrappers(name)));
     const std::string of_base = without_members(key, {"token_adapter.base_layer", "base_layer", "original_module"});
     const std::string of_copy = without_members(key, {"modules_to_save.default", "modules_to_save"});
     if (const std::optional<std::string> addition = as_addition(key)) {
@@ -113,11 +117,21 @@ LAMINA_BODY WeightSource with_own_adapter(WeightSource source, const std::filesy
   return source.renamed([](const std::string& key) { return without_peft_prefix(key); });
 }
 
+/// A trainer leaves other tensor files beside an adapter, so one with an unusual name counts only beside a config.
+inline bool has_base_weights(const std::filesystem::path& folder) {
+  if (std::ranges::any_of(kWeightFiles, [&](std::string_view name) { return is_present(folder / name); })) return true;
+  if (!is_present(folder / "config.json")) return false;
+  std::error_code ignored;
+  return std::ranges::any_of(std::filesystem::directory_iterator(folder, ignored), [](const auto& entry) {
+    const std::filesystem::path name = entry.path().filename();
+    if (name.native().starts_with('.') || name == kAdapterWeightFiles[0]) return false;
+    return name.extension() == ".safetensors" || name.extension() == ".ckpt";
+  });
+}
+
 LAMINA_BODY ModelFolder locate_model(const std::filesystem::path& folder, const LoadOptions& options,
                                      const FindBase& find_base) {
-  const bool has_weights =
-      is_present(folder / "model.safetensors") || is_present(folder / "model.safetensors.index.json");
-  if (!is_present(folder / "adapter_config.json") || has_weights) return {folder, options};
+  if (!is_present(folder / "adapter_config.json") || has_base_weights(folder)) return {folder, options};
   if (!options.adapter.empty()) throw InputError(folder, " is an adapter itself, so it cannot take ", options.adapter);
   const ConfigFile config = ConfigFile::read(folder / "adapter_config.json");
   LoraConfig::from(config);  // An adapter that will be refused is not worth the base's download.
