@@ -1,3 +1,3 @@
 if(LAMINA_TEXT)
-  lamina_add_test(text UNITY SOURCES tokenizer.cpp chat.cpp LIBRARIES lamina::text)
+  lamina_add_test(text UNITY SOURCES tokenizer.cpp folders.cpp chat.cpp LIBRARIES lamina::text)
 endif()

@@ -80,6 +80,18 @@ def test_ids_equal_the_reference(published, name):
     assert [int(word) for word in result.stdout.split()] == encode(TEXTS[name])
 
 
+@pytest.mark.parametrize("name", ["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"])
+def test_vocab_and_merges_give_the_ids_of_the_whole_file(name, tmp_path):
+    folder = downloaded(name, "tokenizer")
+    whole = json.loads((folder / "tokenizer.json").read_bytes())
+    for file in ("config.json", "tokenizer_config.json"):
+        (tmp_path / file).write_bytes((folder / file).read_bytes())
+    tokenizers.Tokenizer.from_str(json.dumps(whole)).model.save(str(tmp_path))
+    whole["pre_tokenizer"] = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}  # GPT2Tokenizer's.
+    expected = tokenizers.Tokenizer.from_str(json.dumps(whole)).encode(TEXTS["mixed-1"]).ids
+    assert [int(word) for word in lamina("tokenize", tmp_path, stdin=TEXTS["mixed-1"]).stdout.split()] == expected
+
+
 def test_invalid_utf8_is_bad_input():
     result = lamina("tokenize", FIXTURES / "text/smollm", stdin=b"ab\xff", status=1)
     assert result.stdout == b""

@@ -129,10 +129,11 @@ TEST_CASE("the start and end tokens come from the config, the token map, or thei
   CHECK(Tokenizer(copy.path()).eos() == 1);
 }
 
-TEST_CASE("a token that only the config lists is added") {
+TEST_CASE("a token that only the config lists takes the next id, as in transformers") {
   const TokenizerCopy copy("qwen");
+  const auto next = static_cast<TokenId>(Tokenizer(copy.path()).size());
   copy.set("tokenizer_config.json", "/added_tokens_decoder", {{"900", {{"content", "<new>"}, {"special", true}}}});
-  CHECK(Tokenizer(copy.path()).encode("<new>") == Ids{900});
+  CHECK(Tokenizer(copy.path()).encode("<new>") == Ids{next});
 }
 
 TEST_CASE("a tokenizer.json that is wrong or not implemented is refused by field") {
@@ -171,13 +172,13 @@ TEST_CASE("a tokenizer.json with random damage works or is refused") {
   check_random_damage(read_file(copy / "tokenizer.json"), 100, read, 3000);
 }
 
-TEST_CASE("a Precompiled normalizer stops encoding but not decoding") {
+TEST_CASE("a Precompiled normalizer may have no rules, but not damaged ones") {
   const TokenizerCopy copy("unigram");
   const Ids ids = Tokenizer(copy.path()).encode("the river");
   copy.set("tokenizer.json", "/normalizer", {{"type", "Precompiled"}});
-  const Tokenizer tokenizer(copy.path());
-  CHECK(tokenizer.decode(ids) == "the river");
-  check_error<ConfigError>([&] { tokenizer.encode("a"); }, {"normalizer.type", "Precompiled"});
+  CHECK(Tokenizer(copy.path()).encode("the river") == ids);
+  copy.set("tokenizer.json", "/normalizer/precompiled_charsmap", "CAAAAHg=");
+  check_error<FileError>([&] { return Tokenizer(copy.path()); }, {"normalizer.precompiled_charsmap", "damaged"});
 }
 
 TEST_CASE("a missing or damaged tokenizer.model is named") {
@@ -192,7 +193,7 @@ TEST_CASE("a missing or damaged tokenizer.model is named") {
   write_file(copy / "tokenizer.model", "version https://git-lfs.github.com/spec/v1\n");
   check_error<FileError>(load, {"git lfs pull"});
   write_file(copy / "tokenizer.model", "\n\x0E\n\x05<unk>");
-  check_error<ConfigError>(load, {"SentencePiece", "tokenizer.json"});
+  check_error<FileError>(load, {"tokenizer.model", "cut short"});
   std::filesystem::remove(copy / "tokenizer.model");
   check_error<FileError>(load, {"neither tokenizer.json nor tokenizer.model"});
 }

@@ -130,7 +130,7 @@ class Talk : public Command {
     common_.declare(flags);
     flags.text("input", input_, "An audio file, or - for mono 16-bit samples at the model's rate on standard input");
     flags.text("-o,--output", output_, "A .wav or .flac file, or - for such samples on standard output", true);
-    flags.text("--tokenizer", tokenizer_, "Another folder or hub name to take tokenizer.json from");
+    flags.text("--tokenizer", tokenizer_, "Another folder or hub name to take the tokenizer from");
     flags.number("--temperature", temperature_, {0, 100}, "Of audio and text; 0 is greedy. 0.8 and 0.7 by default");
     flags.number("--text-temperature", text_temperature_, {0, 100}, "Of the text alone");
     flags.whole("--top-k", top_k_, {0, 1 << 24}, "Of audio and text; 0 keeps all. 250 and 25 by default");

@@ -13,7 +13,7 @@ LAMINA_BODY Tokenizer::Tokenizer(const std::filesystem::path& folder_or_file)
 LAMINA_BODY std::vector<TokenId> Tokenizer::encode(std::string_view text, const EncodeOptions& options) const {
   detail::require_utf8(text, "the text");
   detail::PlainParts plain;
-  if (!options.parse_special_tokens) plain.ranges.push_back({0, text.size()});
+  if (!options.parse_special_tokens || !pipeline_->parses_special_tokens) plain.ranges.push_back({0, text.size()});
   std::vector<TokenId> ids;
   if (options.add_special_tokens) ids = pipeline_->prefix;
   pipeline_->encode(text, plain, ids);

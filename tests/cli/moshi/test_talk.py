@@ -75,6 +75,20 @@ def test_files(backend, worded, tmp_path):
     assert done.out == words + "\n"
 
 
+def test_the_authors_sentencepiece_file_gives_the_words(tmp_path):
+    def field(number, content):
+        return bytes([number << 3 | 2, len(content)]) + content
+
+    kinds = [2, 3, 3, 3, 6] + [1] * 91  # Unknown, control, byte and normal pieces.
+    pieces = [field(1, field(1, piece.encode()) + bytes([24, kind])) for piece, kind in zip(PIECES, kinds, strict=True)]
+    model, pcm = copy_case("moshi", tmp_path), noise(40 * FRAME + 500)
+    (model / "tokenizer_spm_32k_3.model").write_bytes(b"".join(pieces) + field(2, b""))
+    done = lamina("talk", model, write_wav(tmp_path / "in.wav", pcm), "-o", tmp_path / "out.wav", *GREEDY)
+    words = offline_reply(pcm, tmp_path)[1].replace("<s>", "").replace("</s>", "").lstrip()
+    assert " w" in words
+    assert done.out == words + "\n"
+
+
 def test_each_frame_is_answered_before_the_next_is_sent(worded, tmp_path):
     pcm = noise(20 * FRAME)
     with start("talk", worded, "-", "-o", "-", *GREEDY) as process:

@@ -54,8 +54,7 @@ def test_listen_decodes_greedily(backend, model, clip, tmp_path):
 
 def test_the_folder_chooses_the_rate_the_blank_and_the_case(model, tmp_path):
     (model / "preprocessor_config.json").write_text('{"sampling_rate": 8000}')
-    (model / "tokenizer_config.json").write_text('{"do_lower_case": true}')
-    edit_json(model / "config.json", pad_token_id=9)
+    (model / "tokenizer_config.json").write_text('{"do_lower_case": true, "pad_token": "D"}')
     clip = write_wav(tmp_path / "clip.wav", noise(20000), rate=8000)
     expected = greedy_text(model, normalized(noise(20000)), tmp_path, blank=9).lower()
     assert json.loads(lamina("listen", model, clip, "--json", *EXACT).out) == {"file": str(clip), "text": expected}
@@ -65,6 +64,8 @@ def test_the_folder_chooses_the_rate_the_blank_and_the_case(model, tmp_path):
 def test_the_folder_can_turn_normalizing_off(name, model, tmp_path):
     settings = {"do_normalize": False}
     (model / name).write_text(json.dumps(settings if name.startswith("pre") else {"feature_extractor": settings}))
+    if name == "processor_config.json":  # It wins over the older file.
+        (model / "preprocessor_config.json").write_text('{"do_normalize": true}')
     faint = np.round(noise(20000) * 32) / 32768  # The first norm would hide the scale of a louder clip.
     expected = greedy_text(model, faint, tmp_path)
     assert expected != greedy_text(model, normalized(faint), tmp_path)

@@ -2,11 +2,18 @@
 
 #include <filesystem>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include <lamina/checkpoint/config_file.hpp>
 
 namespace lamina {
+namespace detail {
+
+inline constexpr std::string_view kProcessorConfigJson = "processor_config.json";
+inline constexpr std::string_view kPreprocessorConfigJson = "preprocessor_config.json";
+
+}  // namespace detail
 
 /// What a speech encoder expects of its samples.
 struct WaveformPreprocessor {
@@ -15,7 +22,7 @@ struct WaveformPreprocessor {
 
   static WaveformPreprocessor from(const ConfigFile& file);
 
-  /// From `preprocessor_config.json`, or from `processor_config.json` as transformers 5 saves it.
+  /// From `processor_config.json` as transformers 5 saves it, or else from `preprocessor_config.json`.
   /// With neither, transformers' defaults.
   static WaveformPreprocessor read(const std::filesystem::path& folder);
 

@@ -13,9 +13,10 @@ LAMINA_BODY WaveformPreprocessor WaveformPreprocessor::from(const ConfigFile& fi
 }
 
 LAMINA_BODY WaveformPreprocessor WaveformPreprocessor::read(const std::filesystem::path& folder) {
-  const ConfigFile file = ConfigFile::read_optional(folder / "preprocessor_config.json");
-  if (!file.empty()) return from(file);
-  return from(ConfigFile::read_optional(folder / "processor_config.json").child("feature_extractor"));
+  const ConfigFile processor = ConfigFile::read_optional(folder / detail::kProcessorConfigJson);
+  const std::string_view part = processor.spelling({"feature_extractor", "audio_processor"});
+  if (processor.has(part)) return from(processor.child(part));
+  return from(ConfigFile::read_optional(folder / detail::kPreprocessorConfigJson));
 }
 
 LAMINA_BODY std::vector<float> WaveformPreprocessor::operator()(std::span<const float> samples) const {

@@ -31,23 +31,18 @@ class CtcWindows {
 
   std::string push(std::span<const float> samples, Recognise recognise);
   std::string finish(Recognise recognise);
-  void reset() { stream_ = {}; }
+  void reset();
 
  private:
   struct Stream {
     std::vector<float> samples;    // From the start of the next window on.
     std::vector<TokenId> overlap;  // What the last window made of the next one's first frames.
-    TokenId last = -1;
-    bool spoken = false;
-    std::size_t spaces = 0;  // Held back, as the text ends with none.
   };
 
   /// The text of a window's ids, without the last `held`, which the next window sees again.
-  std::string settle(std::vector<TokenId> ids, Index held);
-  std::string spell(std::span<const TokenId> ids);
+  std::string settle(std::vector<TokenId> ids, Index held, bool last);
 
-  CtcVocabulary vocabulary_;
-  TokenId blank_;
+  CtcSpeller speller_;
   Index overlap_;  // In frames.
   Index window_samples_;
   Index full_samples_;    // A window and one more frame, which shows that the window is not the last.

@@ -23,7 +23,7 @@ inline std::size_t ctc_seam(const std::vector<TokenId>& earlier, const std::vect
 
 LAMINA_BODY CtcWindows::CtcWindows(CtcVocabulary vocabulary, TokenId blank, const TranscriberOptions& options,
                                    Index sample_rate, Index hop, FunctionRef<Index(Index frames)> samples_for)
-    : vocabulary_(std::move(vocabulary)), blank_(blank) {
+    : speller_(std::move(vocabulary), blank) {
   const auto [window, overlap] = options;
   const bool valid = window > 0.0 && window <= 1e6 && overlap >= 0.0 && overlap <= window / 2;
   if (!valid) {
@@ -45,7 +45,7 @@ LAMINA_BODY std::string CtcWindows::push(std::span<const float> samples, Recogni
     held.insert(held.end(), taken.begin(), taken.end());
     samples = samples.subspan(taken.size());
     if (std::ssize(held) < full_samples_) break;
-    text += settle(recognise(std::span(held).first(window_samples_)), overlap_);
+    text += settle(recognise(std::span(held).first(window_samples_)), overlap_, false);
     held.erase(held.begin(), held.begin() + stride_samples_);
   }
   return text;
@@ -53,7 +53,7 @@ LAMINA_BODY std::string CtcWindows::push(std::span<const float> samples, Recogni
 
 LAMINA_BODY std::string CtcWindows::finish(Recognise recognise) {
   try {
-    std::string text = settle(recognise(stream_.samples), 0);
+    std::string text = settle(recognise(stream_.samples), 0, true);
     reset();
     return text;
   } catch (...) {
@@ -62,24 +62,15 @@ LAMINA_BODY std::string CtcWindows::finish(Recognise recognise) {
   }
 }
 
-LAMINA_BODY std::string CtcWindows::settle(std::vector<TokenId> ids, Index held) {
+LAMINA_BODY std::string CtcWindows::settle(std::vector<TokenId> ids, Index held, bool last) {
   std::copy_n(stream_.overlap.begin(), ctc_seam(stream_.overlap, ids), ids.begin());
   stream_.overlap.assign(ids.end() - held, ids.end());
-  return spell(std::span(ids).first(ids.size() - held));
+  return speller_.push(std::span(ids).first(ids.size() - held), last);
 }
 
-LAMINA_BODY std::string CtcWindows::spell(std::span<const TokenId> ids) {
-  std::string text;
-  for (const TokenId id : ids) {
-    if (std::exchange(stream_.last, id) == id || id == blank_) continue;
-    if (vocabulary_[id] == " ") {
-      stream_.spaces += stream_.spoken ? 1 : 0;
-    } else {
-      text.append(std::exchange(stream_.spaces, 0), ' ').append(vocabulary_[id]);
-      stream_.spoken = true;
-    }
-  }
-  return text;
+LAMINA_BODY void CtcWindows::reset() {
+  stream_ = {};
+  speller_.reset();
 }
 
 }  // namespace lamina::detail

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include <lamina/core/detail/json_field.hpp>
+#include <lamina/checkpoint/detail/tokenizer_settings.hpp>
 #include <lamina/core/types.hpp>
 #include <lamina/text/detail/regex.hpp>
 #include <lamina/text/detail/strings.hpp>
@@ -15,22 +15,6 @@
 #include <lamina/text/detail/unicode.hpp>
 
 namespace lamina::text::detail {
-
-/// A token that is cut out of the text before the subword model runs.
-struct AddedToken {
-  TokenId id;
-  std::string content;
-  bool special, normalized, single_word, lstrip, rstrip;
-
-  AddedToken(const JsonField& entry, TokenId token_id)
-      : id(token_id),
-        content(entry["content"].filled_string()),
-        special(entry["special"].flag(false)),
-        normalized(entry["normalized"].flag(!special)),
-        single_word(entry["single_word"].flag(false)),
-        lstrip(entry["lstrip"].flag(false)),
-        rstrip(entry["rstrip"].flag(false)) {}
-};
 
 /// Finds added tokens in text: the leftmost first, and the longest of those that start there.
 class AddedTokens {

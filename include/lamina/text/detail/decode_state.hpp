@@ -9,6 +9,7 @@ namespace lamina::text::detail {
 /// How far the decoding of one text has come.
 struct DecodeState {
   std::string pending;   ///< The bytes of a character that is not whole yet.
+  std::string held;      ///< Text whose spaces the next tokens may yet clean up.
   bool started = false;  ///< Whether a token has been seen.
   Index stripped = 0;    ///< How many leading marks the decoder's Strip step has removed.
 };

@@ -4,8 +4,10 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include <lamina/core/detail/clean_up.hpp>
 #include <lamina/core/detail/json_field.hpp>
 #include <lamina/core/types.hpp>
 #include <lamina/text/detail/byte_tokens.hpp>
@@ -20,17 +22,25 @@ namespace lamina::text::detail {
 /// Turns tokens into text one at a time. With no steps, a token is its own bytes.
 class Detokenizer {
  public:
+  /// Takes a token, and whether it is the first of the text.
+  using Step = std::function<std::string(std::string_view, bool)>;
+
   Detokenizer() = default;
+  /// With `first_until_text`, a token counts as the first if those before it gave nothing.
+  Detokenizer(Step step, bool first_until_text) : steps_{std::move(step)}, first_until_text_(first_until_text) {}
   explicit Detokenizer(const JsonField& stage) {
     if (!stage) steps_.emplace_back([](std::string_view token, bool first) { return concat(first ? "" : " ", token); });
     for_each_step(stage, "decoders", [&](const JsonField& step, const std::string& type) { read_step(step, type); });
   }
 
+  /// Ends with clean_up_spaces.
+  void clean_up() { cleans_up_ = true; }
+
   /// Appends to `text` the characters that `token` completes.
   void push(DecodeState& state, std::string_view token, std::string& text) const {
     std::string rewritten;
     for (const Step& step : steps_) token = rewritten = step(token, !state.started);
-    state.started = true;
+    state.started = state.started || !first_until_text_ || !token.empty();
     state.pending += token;
     take(state, false, text);
   }
@@ -44,9 +54,6 @@ class Detokenizer {
   }
 
  private:
-  /// Takes a token, and whether it is the first of the text.
-  using Step = std::function<std::string(std::string_view, bool)>;
-
   void take(DecodeState& state, bool at_end, std::string& text) const {
     const std::size_t start = text.size();
     move_characters(state.pending, at_end, text);
@@ -54,6 +61,13 @@ class Detokenizer {
       text.erase(start, strip_.size());
     }
     if (text.size() > start) state.stripped = strip_count_;
+    if (!cleans_up_) return;
+    const std::string_view fresh = std::string_view(text).substr(start);
+    const std::size_t settled = at_end ? fresh.size() : trim_end(fresh, awaits_clean_up).size();
+    std::string clean;
+    if (settled > 0 || at_end) clean = clean_up_spaces(std::exchange(state.held, {}).append(fresh.substr(0, settled)));
+    state.held += fresh.substr(settled);
+    text.replace(start, text.npos, clean);
   }
 
   void read_step(const JsonField& step, const std::string& type) {
@@ -89,7 +103,7 @@ class Detokenizer {
   }
 
   std::vector<Step> steps_;
-  bool fused_ = false, holds_bytes_ = false;
+  bool first_until_text_ = false, cleans_up_ = false, fused_ = false, holds_bytes_ = false;
   std::string strip_;
   Index strip_count_ = 0;
 };

@@ -10,6 +10,8 @@
 #include <lamina/core/error.hpp>
 #include <lamina/core/types.hpp>
 #include <lamina/text/detail/bpe.hpp>
+#include <lamina/text/detail/merges_file.hpp>
+#include <lamina/text/detail/piece_classes.hpp>
 #include <lamina/text/detail/pipeline.hpp>
 #include <lamina/text/detail/tiktoken.hpp>
 #include <lamina/text/detail/tokenizer_config.hpp>
@@ -21,6 +23,14 @@ namespace lamina::text::detail {
 inline void read_post_processor(const JsonField& stage, Pipeline& pipeline) {
   for_each_step(stage, "processors", [&](const JsonField& step, const std::string& type) {
     if (type == "ByteLevel") return;  // It changes only offsets.
+    const auto known = [&](const JsonField& id) {
+      id.expect(pipeline.vocabulary.at(read_id(id)) != nullptr, "an id of the vocabulary");
+      return read_id(id);
+    };
+    if (type == "RobertaProcessing") {
+      pipeline.prefix.insert(pipeline.prefix.begin(), known(step["cls"].item(1)));
+      return pipeline.suffix.push_back(known(step["sep"].item(1)));
+    }
     if (type != "TemplateProcessing") step["type"].refuse();
     std::vector<TokenId> before;
     int texts = 0;
@@ -29,10 +39,8 @@ inline void read_post_processor(const JsonField& stage, Pipeline& pipeline) {
         ++texts;
         return;
       }
-      step["special_tokens"][part["SpecialToken"]["id"].string()]["ids"].for_each_item([&](const JsonField& id) {
-        id.expect(pipeline.vocabulary.at(read_id(id)) != nullptr, "an id of the vocabulary");
-        (texts == 0 ? before : pipeline.suffix).push_back(read_id(id));
-      });
+      step["special_tokens"][part["SpecialToken"]["id"].string()]["ids"].for_each_item(
+          [&](const JsonField& id) { (texts == 0 ? before : pipeline.suffix).push_back(known(id)); });
     });
     step["single"].expect(texts == 1, "exactly one Sequence");
     pipeline.prefix.insert(pipeline.prefix.begin(), before.begin(), before.end());
@@ -40,21 +48,21 @@ inline void read_post_processor(const JsonField& stage, Pipeline& pipeline) {
 }
 
 template <class Model>
-void read_model(const JsonFile& file, const TokenizerConfig& config, Pipeline& pipeline) {
+void read_model(const JsonFile& file, const TokenizerSettings& settings, Pipeline& pipeline) {
   Model::read_pieces(file["model"], pipeline.vocabulary);
+  DeclaredTokens tokens(settings, {});
   if (const JsonField added = file["added_tokens"]) {
-    added.for_each_item([&](const JsonField& entry) { pipeline.add({entry, read_id(entry["id"])}); });
+    added.for_each_item([&](const JsonField& entry) {
+      const AddedToken& token = tokens.own.emplace_back(AddedToken::read(entry, read_id(entry["id"])));
+      if (settings.is_older_layout()) tokens.numbered.erase(token.id);  // This file wins over added_tokens.json.
+    });
   }
-  for (const AddedToken& token : config.added_tokens()) {
-    // Some fine-tunes list a new token only in the config.
-    const bool fits =
-        pipeline.vocabulary.at(token.id) == nullptr || pipeline.vocabulary.find(token.content) == token.id;
-    if (fits && !pipeline.vocabulary.find_added(token.content)) pipeline.add(token);
-  }
+  tokens.add_to(pipeline);
   pipeline.model = Model(file["model"], pipeline.vocabulary);  // Last, since it must know the special tokens.
 }
 
-inline void read_tokenizer_json(const std::filesystem::path& path, const TokenizerConfig& config, Pipeline& pipeline) {
+inline void read_tokenizer_json(const std::filesystem::path& path, const TokenizerSettings& settings,
+                                Pipeline& pipeline) {
   const JsonFile file(path, JsonFile::Need::required);
   const JsonField model = file["model"];
   model.expect(static_cast<bool>(model), "an object");
@@ -65,11 +73,12 @@ inline void read_tokenizer_json(const std::filesystem::path& path, const Tokeniz
                                              : "WordPiece";
   if (type != "BPE" && type != "Unigram")
     throw ConfigError(model["type"].where(), ": \"", type, "\" is not implemented");
-  pipeline.normalizer = Normalizer(file["normalizer"]);
+  pipeline.normalizer.read(file["normalizer"]);
   pipeline.pre_tokenizer = PreTokenizer(file["pre_tokenizer"]);
   pipeline.detokenizer = Detokenizer(file["decoder"]);
-  (type == "BPE" ? read_model<Bpe> : read_model<Unigram>)(file, config, pipeline);
+  (type == "BPE" ? read_model<Bpe> : read_model<Unigram>)(file, settings, pipeline);
   read_post_processor(file["post_processor"], pipeline);
+  read_common_settings(settings, {}, type == "BPE", pipeline);
 }
 
 inline bool is_folder(const std::filesystem::path& path) {
@@ -78,20 +87,21 @@ inline bool is_folder(const std::filesystem::path& path) {
 }
 
 inline std::filesystem::path find_tokenizer_file(const std::filesystem::path& folder) {
-  for (const char* name : {"tokenizer.json", "tokenizer.model"}) {
-    if (is_present(folder / name)) return folder / name;
-  }
-  throw FileError(folder, ": has neither tokenizer.json nor tokenizer.model");
+  if (const auto file = find_vocabulary_file(folder)) return *file;
+  throw FileError(folder, ": has neither tokenizer.json nor tokenizer.model, nor vocab.json with merges.txt");
 }
 
 inline Pipeline load_pipeline(const std::filesystem::path& folder_or_file) {
   const std::filesystem::path file = is_folder(folder_or_file) ? find_tokenizer_file(folder_or_file) : folder_or_file;
-  const TokenizerConfig config(file.parent_path());
+  const TokenizerSettings settings(file.parent_path());
   Pipeline pipeline;
   pipeline.file = file.string();
-  (file.extension() == ".json" ? read_tokenizer_json : read_tiktoken)(file, config, pipeline);
-  pipeline.bos = config.named_token("bos_token", {"<s>", "<|begin_of_text|>"}, pipeline.vocabulary);
-  pipeline.eos = config.named_token("eos_token", {"</s>", "<|end_of_text|>", "<|endoftext|>"}, pipeline.vocabulary);
+  if (file.extension() == ".json") {
+    (file.filename() == kVocabJson ? read_vocab_and_merges : read_tokenizer_json)(file, settings, pipeline);
+  } else {
+    const MappedFile model(file);
+    (PieceFile::recognises(model.text()) ? read_pieces : read_tiktoken)(file, model.text(), settings, pipeline);
+  }
   return pipeline;
 }
 

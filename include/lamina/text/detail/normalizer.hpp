@@ -4,10 +4,12 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <lamina/core/detail/json_field.hpp>
 #include <lamina/core/error.hpp>
+#include <lamina/text/detail/charsmap.hpp>
 #include <lamina/text/detail/regex.hpp>
 #include <lamina/text/detail/strings.hpp>
 #include <lamina/text/detail/unicode.hpp>
@@ -32,8 +34,14 @@ inline Regex read_pattern(const JsonField& pattern) {
 /// Rewrites text before it is split. With no steps, it leaves text as it is.
 class Normalizer {
  public:
+  using Step = std::function<std::string(std::string_view)>;
+
   Normalizer() = default;
-  explicit Normalizer(const JsonField& stage) {
+  explicit Normalizer(Step step) : steps_{std::move(step)} {}
+  explicit Normalizer(Charsmap rules) : steps_{precompiled(std::move(rules))} {}
+
+  /// Appends the steps of a tokenizer.json's `normalizer`.
+  void read(const JsonField& stage) {
     for_each_step(stage, "normalizers",
                   [&](const JsonField& step, const std::string& type) { steps_.push_back(read_step(step, type)); });
   }
@@ -45,7 +53,9 @@ class Normalizer {
   }
 
  private:
-  using Step = std::function<std::string(std::string_view)>;
+  static Step precompiled(Charsmap charsmap) {
+    return [rules = std::move(charsmap)](std::string_view text) { return rules.by_graphemes(text); };
+  }
 
   static Step read_step(const JsonField& step, const std::string& type) {
     if (type == "NFC" || type == "NFD" || type == "NFKC" || type == "NFKD") {
@@ -70,10 +80,10 @@ class Normalizer {
       };
     }
     if (type != "Precompiled") step["type"].refuse();
-    // Refused only when used, since a speech model with such a vocabulary needs just to decode.
-    return [where = step["type"].where()](std::string_view) -> std::string {
-      throw ConfigError(where, ": \"Precompiled\" is not implemented, so this tokenizer can only decode");
-    };
+    const JsonField encoded = step["precompiled_charsmap"];
+    const auto bytes = decode_base64(encoded ? encoded.string() : "");
+    encoded.expect(bytes.has_value(), "base64");
+    return precompiled({*bytes, encoded.where()});
   }
 
   std::vector<Step> steps_;

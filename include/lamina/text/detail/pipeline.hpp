@@ -45,15 +45,19 @@ inline PlainParts after_normalizing(const PlainParts& plain, const Normalizer& n
 
 /// All the stages of a tokenizer, whichever file they came from.
 struct Pipeline {
+  /// Appends the ids of one word.
+  using Model = std::function<void(const Vocabulary&, std::string_view, std::vector<TokenId>&)>;
+
   std::string file;
   Vocabulary vocabulary;
   AddedTokens raw_tokens, normalized_tokens;
   Normalizer normalizer;
   PreTokenizer pre_tokenizer;
-  std::function<void(const Vocabulary&, std::string_view, std::vector<TokenId>&)> model;
+  Model model;
   Detokenizer detokenizer;
   std::vector<TokenId> prefix, suffix;
   std::optional<TokenId> bos, eos;
+  bool parses_special_tokens = true;  ///< If false, only a chat's own markup can spell one.
 
   /// The normalizer must be set first.
   void add(const AddedToken& token) {

@@ -89,6 +89,8 @@ class PreTokenizer {
       add_split(read_pattern(step["pattern"]), read_delimiter(step["behavior"]), step["invert"].flag(false));
     } else if (type == "Digits") {
       add_split({step["individual_digits"].flag(false) ? R"(\p{N})" : R"(\p{N}+)", step.where()}, Delimiter::isolated);
+    } else if (type == "WhitespaceSplit") {
+      add_split({R"(\s+)", step.where()}, Delimiter::removed);
     } else if (type == "ByteLevel") {
       add_byte_level(step);
     } else if (type == "Metaspace") {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <filesystem>
 #include <optional>
@@ -17,33 +16,10 @@
 
 namespace lamina::text::detail {
 
-inline std::optional<std::string> decode_base64(std::string_view text) {
-  constexpr std::string_view alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string bytes;
-  std::size_t bits = 0, count = 0;
-  for (const char letter : text.substr(0, text.find_last_not_of('=') + 1)) {
-    const std::size_t value = alphabet.find(letter);
-    if (value == std::string_view::npos) return std::nullopt;
-    bits = bits << 6 | value;
-    count += 6;
-    if (count >= 8) bytes += static_cast<char>(bits >> (count -= 8));
-  }
-  return bytes;
-}
-
 /// Each line is a token in base64, a space, and its rank, which is also its id.
-inline void read_ranks(const std::filesystem::path& path, Vocabulary& vocabulary) {
-  const MappedFile file(path);
-  std::string_view rest = file.text();
-  // A SentencePiece file is a protocol buffer that opens with its first piece: field 1, then field 1 of that.
-  if (rest.size() > 2 && rest[0] == '\n' && rest[2] == '\n') {
-    throw ConfigError(path, ": SentencePiece model files are not implemented; add the model's tokenizer.json");
-  }
-  for (Index number = 1; !rest.empty(); ++number) {
-    std::string_view line = rest.substr(0, rest.find('\n'));
-    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
-    if (line.ends_with('\r')) line.remove_suffix(1);
-    if (line.empty()) continue;
+inline void read_ranks(const std::filesystem::path& path, std::string_view text, Vocabulary& vocabulary) {
+  for_each_line(text, [&](std::string_view line, Index number) {
+    if (line.empty()) return;
     const std::size_t space = line.find(' ');
     const auto token = decode_base64(line.substr(0, space));
     const auto id = space == std::string_view::npos ? std::nullopt : parse_id(line.substr(space + 1));
@@ -51,7 +27,7 @@ inline void read_ranks(const std::filesystem::path& path, Vocabulary& vocabulary
       throw FileError(path, ": line ", number, " is not a base64 token and its rank; ", describe_content(line));
     }
     vocabulary.add_piece(*token, *id);
-  }
+  });
   for (int byte = 0; byte < 256; ++byte) {
     if (!vocabulary.find_piece(std::string(1, static_cast<char>(byte)))) {
       throw FileError(path, ": has no token for the byte ", byte, "; is the file cut short?");
@@ -71,12 +47,13 @@ inline void encode_by_rank(const Vocabulary& vocabulary, std::string_view word, 
 }
 
 /// Reads GLM-4's tokenizer.model. The pattern and the prefix are in no data file, only in the model's Python code.
-inline void read_tiktoken(const std::filesystem::path& path, const TokenizerConfig& config, Pipeline& pipeline) {
-  read_ranks(path, pipeline.vocabulary);
+inline void read_tiktoken(const std::filesystem::path& path, std::string_view text, const TokenizerSettings& config,
+                          Pipeline& pipeline) {
+  read_ranks(path, text, pipeline.vocabulary);
   const JsonField family = config["tokenizer_class"];
   family.expect(family.is_string() && family.string() == "ChatGLM4Tokenizer",
                 "\"ChatGLM4Tokenizer\", the only tiktoken class that is implemented");
-  for (const AddedToken& token : config.added_tokens()) pipeline.add(token);
+  for (const auto& [id, token] : config.numbered()) pipeline.add(token);
   for (const char* token : {"[gMASK]", "<sop>"}) {
     const auto id = pipeline.vocabulary.find_added(token);
     config["added_tokens_decoder"].expect(id.has_value(), concat("an entry for ", token));
@@ -86,6 +63,7 @@ inline void read_tiktoken(const std::filesystem::path& path, const TokenizerConf
                                               R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)",
                                               path.string()));
   pipeline.model = encode_by_rank;
+  read_common_settings(config, {}, true, pipeline);
 }
 
 }  // namespace lamina::text::detail

@@ -1,66 +1,101 @@
 #pragma once
 
-#include <charconv>
-#include <filesystem>
+// What the settings beside a vocabulary add to it.
+
 #include <initializer_list>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <system_error>
 #include <vector>
 
-#include <lamina/core/detail/json_field.hpp>
+#include <lamina/checkpoint/detail/tokenizer_settings.hpp>
 #include <lamina/core/types.hpp>
-#include <lamina/text/detail/added_tokens.hpp>
+#include <lamina/text/detail/pipeline.hpp>
 #include <lamina/text/detail/vocabulary.hpp>
 
 namespace lamina::text::detail {
 
-inline std::optional<TokenId> parse_id(std::string_view digits) {
-  TokenId id = 0;
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), id);
-  if (error != std::errc() || end != digits.data() + digits.size() || id < 0 || id > kMaxTokenId) return std::nullopt;
-  return id;
+/// The tokens to lay over a vocabulary, from each place that declares some.
+struct DeclaredTokens {
+  std::vector<AddedToken> own;  ///< Those of a tokenizer.json, whose ids hold.
+  std::map<TokenId, AddedToken> numbered;
+  std::vector<AddedToken> named, listed;
+
+  DeclaredTokens(const TokenizerSettings& settings, const TokenizerSettings::Defaults& defaults)
+      : numbered(settings.numbered()), named(settings.all_named(defaults)), listed(settings.listed_anywhere()) {}
+
+  /// Makes each named or listed token a plain special one, whatever flags it was declared with.
+  void reset_flags() {
+    std::map<std::string, bool> special;
+    for (auto* list : {&named, &listed}) {
+      for (AddedToken& token : *list) special[(token = {0, token.content}).content] = true;
+    }
+    for (auto& [id, token] : numbered) {
+      if (special[token.content]) token = {id, token.content};
+    }
+  }
+
+  /// As in transformers, a token that the vocabulary lacks gets the next free id: a declared id only gives the order.
+  void add_to(Pipeline& pipeline) const {
+    Vocabulary& vocabulary = pipeline.vocabulary;
+    std::map<std::string, AddedToken> tokens;
+    const auto keep = [&](const AddedToken& token) {
+      vocabulary.add_token(token.content, token.id, token.special);
+      tokens[token.content] = token;
+    };
+    const auto place = [&](AddedToken token) {
+      token.id = vocabulary.find(token.content).value_or(static_cast<TokenId>(vocabulary.size()));
+      if (token.id > kMaxTokenId) throw ConfigError(pipeline.file, ": an added token needs an id above ", kMaxTokenId);
+      token.special = token.special || vocabulary.is_special(token.id);
+      keep(token);
+    };
+    for (const AddedToken& token : own) keep(token);
+    std::map<std::string, bool> has_role;
+    for (const AddedToken& token : named) has_role[token.content] = true;
+    for (auto [id, token] : numbered) {
+      if (const auto same = tokens.find(token.content); same != tokens.end()) {
+        token.normalized = same->second.normalized;  // It goes with the file's normalizer, which a class may not use.
+        if (same->second == token) continue;
+      }
+      token.special = token.special || has_role[token.content];
+      place(token);
+    }
+    for (const auto* list : {&named, &listed}) {
+      for (const AddedToken& token : *list) {
+        if (!tokens.contains(token.content)) place(token);
+      }
+    }
+    for (const auto& [content, token] : tokens) pipeline.add(token);
+  }
+};
+
+/// The id of the token that has a role. If no file and no default gives it, a special token with a `usual` spelling.
+inline std::optional<TokenId> find_role(const TokenizerSettings& settings, std::string_view role,
+                                        const TokenizerSettings::Defaults& defaults,
+                                        std::initializer_list<std::string_view> usual, const Vocabulary& vocabulary) {
+  if (const auto token = settings.named(role, defaults)) {
+    const auto id = vocabulary.find(token->content);
+    settings[role].expect(id.has_value(), "a token of the vocabulary");
+    return id;
+  }
+  if (settings.has(role)) return std::nullopt;
+  if (const auto token = settings.mapped(role)) return vocabulary.find(token->content);
+  for (const std::string_view token : usual) {
+    if (const auto id = vocabulary.find(token); id && vocabulary.is_special(*id)) return id;
+  }
+  return std::nullopt;
 }
 
-/// What transformers saves beside a vocabulary. Both files may be absent.
-class TokenizerConfig {
- public:
-  explicit TokenizerConfig(const std::filesystem::path& folder)
-      : config_(folder / "tokenizer_config.json", JsonFile::Need::optional),
-        token_map_(folder / "special_tokens_map.json", JsonFile::Need::optional) {}
-
-  JsonField operator[](std::string_view key) const { return config_[key]; }
-
-  std::vector<AddedToken> added_tokens() const {
-    std::vector<AddedToken> tokens;
-    const JsonField table = config_["added_tokens_decoder"];
-    if (!table) return tokens;
-    table.for_each_member([&](const std::string& key, const JsonField& entry) {
-      const auto id = parse_id(key);
-      if (!id) throw ConfigError(entry.where(), ": the key is not an id from 0 to ", kMaxTokenId);
-      tokens.emplace_back(entry, *id);
-    });
-    return tokens;
-  }
-
-  /// The token named under `key`. If neither file has that key, the first special token with a `usual` spelling.
-  std::optional<TokenId> named_token(std::string_view key, std::initializer_list<std::string_view> usual,
-                                     const Vocabulary& vocabulary) const {
-    if (const JsonField entry = config_[key] ? config_[key] : token_map_[key]) {
-      const auto id = vocabulary.find((entry.is_string() ? entry : entry["content"]).string());
-      entry.expect(id.has_value(), "a token of the vocabulary");
-      return id;
-    }
-    if (config_.root().has(key)) return std::nullopt;
-    for (const std::string_view token : usual) {
-      if (const auto id = vocabulary.find(token); id && vocabulary.is_special(*id)) return id;
-    }
-    return std::nullopt;
-  }
-
- private:
-  JsonFile config_, token_map_;
-};
+/// Reads the settings that hold for any kind of vocabulary, once its tokens are all there.
+inline void read_common_settings(const TokenizerSettings& settings, const TokenizerSettings::Defaults& defaults,
+                                 bool is_bpe, Pipeline& pipeline) {
+  const Vocabulary& vocabulary = pipeline.vocabulary;
+  pipeline.bos = find_role(settings, "bos_token", defaults, {"<s>", "<|begin_of_text|>"}, vocabulary);
+  pipeline.eos = find_role(settings, "eos_token", defaults, {"</s>", "<|end_of_text|>", "<|endoftext|>"}, vocabulary);
+  pipeline.parses_special_tokens = !settings["split_special_tokens"].flag(false);
+  const bool insists = settings["clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"].flag(false);
+  if ((!is_bpe || insists) && settings["clean_up_tokenization_spaces"].flag(false)) pipeline.detokenizer.clean_up();
+}
 
 }  // namespace lamina::text::detail

@@ -21,6 +21,23 @@ inline bool is_word(char32_t code) {
          code == 0x200C || code == 0x200D;
 }
 
+/// Calls `visit(bytes)` for each extended grapheme cluster of valid text.
+template <class Visit>
+void for_each_grapheme(std::string_view text, Visit visit) {
+  Range cluster{0, 0};
+  utf8proc_int32_t previous = 0, state = 0;
+  for_each_char(text, [&](std::string_view bytes, char32_t code) {
+    const auto next = static_cast<utf8proc_int32_t>(code);
+    if (cluster.end > 0 && utf8proc_grapheme_break_stateful(previous, next, &state)) {
+      visit(cluster.of(text));
+      cluster.begin = cluster.end;
+    }
+    previous = next;
+    cluster.end += bytes.size();
+  });
+  if (!text.empty()) visit(cluster.of(text));
+}
+
 /// Puts marks in canonical order. utf8proc's own sort is quadratic in a run of marks.
 inline void sort_marks(std::vector<utf8proc_int32_t>& codes) {
   const auto order = [](utf8proc_int32_t code) { return utf8proc_get_property(code)->combining_class; };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <string_view>
 #include <vector>
@@ -16,20 +17,37 @@ namespace lamina::text::detail {
 /// SentencePiece's unigram model: the split whose pieces have the highest total score.
 class Unigram {
  public:
+  struct Options {
+    TokenId unknown;
+    bool byte_fallback = false;
+    bool float_sums = false;  ///< As sentencepiece has them. Rounding decides between splits of equal score.
+  };
+
   static void read_pieces(const JsonField& model, Vocabulary& vocabulary) {
     TokenId id = 0;
     model["vocab"].for_each_item([&](const JsonField& entry) { vocabulary.add_piece(entry.item(0).string(), id++); });
   }
 
+  /// With no pieces yet.
+  explicit Unigram(const Options& options)
+      : unknown_(options.unknown), byte_fallback_(options.byte_fallback), float_sums_(options.float_sums) {}
+
   Unigram(const JsonField& model, const Vocabulary& vocabulary)
-      : unknown_(read_id(model["unk_id"])), byte_fallback_(model["byte_fallback"].flag(false)) {
+      : Unigram({read_id(model["unk_id"]), model["byte_fallback"].flag(false)}) {
     model["vocab"].for_each_item([&](const JsonField& entry) {
       const auto id = static_cast<TokenId>(scores_.size());
-      if (!vocabulary.is_special(id)) pieces_.insert(entry.item(0).string(), id);
-      scores_.push_back(entry.item(1).number());
+      add(vocabulary.is_special(id) ? std::string_view() : entry.item(0).string(), id, entry.item(1).number());
     });
     model["unk_id"].expect(unknown_ < std::ssize(scores_), "an id of the vocabulary");
-    unknown_score_ = *std::min_element(scores_.begin(), scores_.end()) - 10;  // SentencePiece's penalty.
+  }
+
+  /// Ids must rise from call to call. No text reaches an empty piece.
+  void add(std::string_view piece, TokenId id, double score) {
+    const double penalised = rounded(score - 10);  // An unknown character is that much worse than the worst piece.
+    unknown_score_ = scores_.empty() ? penalised : std::min(unknown_score_, penalised);
+    pieces_.insert(piece, id);
+    scores_.resize(static_cast<std::size_t>(id));
+    scores_.push_back(score);
   }
 
   void operator()(const Vocabulary& vocabulary, std::string_view word, std::vector<TokenId>& ids) const {
@@ -56,14 +74,22 @@ class Unigram {
     TokenId id = -1;
   };
 
+  double rounded(double sum) const { return float_sums_ ? static_cast<float>(sum) : sum; }
+
   std::vector<Step> search(std::string_view word) const {
     std::vector<Step> best(word.size() + 1);
-    std::size_t at = 0;
+    std::size_t at = 0, reached = 0;
     const auto offer = [&](std::size_t size, TokenId id, double score) {
+      reached = std::max(reached, at + size);
       Step& step = best[at + size];
-      if (step.id < 0 || best[at].score + score > step.score) step = {best[at].score + score, at, id};
+      const double total = rounded(best[at].score + score);
+      if (step.id < 0 || total > step.score) step = {total, at, id};
     };
     for_each_char(word, [&](std::string_view bytes, char32_t) {
+      // sentencepiece keeps its sums small, since only their differences count.
+      if (const double base = best[at].score; float_sums_ && std::abs(base) > 100'000) {
+        for (std::size_t end = at; end <= reached; ++end) best[end].score = rounded(best[end].score - base);
+      }
       bool known = false;
       pieces_.for_each_prefix(word.substr(at), [&](std::size_t size, TokenId id) {
         known = known || size == bytes.size();
@@ -76,7 +102,7 @@ class Unigram {
   }
 
   TokenId unknown_;
-  bool byte_fallback_;
+  bool byte_fallback_, float_sums_;
   double unknown_score_ = 0;
   std::vector<double> scores_;
   Trie pieces_;

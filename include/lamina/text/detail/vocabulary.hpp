@@ -8,16 +8,12 @@
 #include <unordered_map>
 #include <vector>
 
-#include <lamina/core/detail/json_field.hpp>
+#include <lamina/checkpoint/detail/tokenizer_settings.hpp>
 #include <lamina/core/types.hpp>
 #include <lamina/text/detail/byte_tokens.hpp>
+#include <lamina/text/detail/strings.hpp>
 
 namespace lamina::text::detail {
-
-/// Far above any published vocabulary, and low enough that a damaged id cannot exhaust memory.
-inline constexpr TokenId kMaxTokenId = (1 << 22) - 1;
-
-inline TokenId read_id(const JsonField& field) { return static_cast<TokenId>(field.integer(0, kMaxTokenId)); }
 
 /// Tokens and their ids. A *piece* is a token of the subword model; added tokens are laid over the pieces.
 class Vocabulary {

@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include <lamina/checkpoint/detail/tokenizer_files.hpp>
 #include <lamina/core/detail/linkage.hpp>
 #include <lamina/pipelines/moshi/detail/talker.hpp>
 
@@ -19,11 +20,11 @@ class MoshiTalker final : public Talker {
         shuffled_depth_(talk.shuffled_depth),
         config_(read_config<MoshiConfig>(folder)),
         talk_{.sampling = sampling_of(talk), .capacity = options.capacity.value_or(StateOptions::kEndless)} {
-    if (!talk.tokenizer.empty() || is_present(folder / "tokenizer.json")) {
+    if (!talk.tokenizer.empty() || has_tokenizer(folder)) {
       words_ = open_tokenizer(talk.tokenizer.empty() ? folder : talk.tokenizer);
       talk_.decode_text = [words = words_.get()](TokenId id) { return words->push(id); };
     } else {
-      tell(options.load.notice, folder, " has no tokenizer.json, so no words are shown");
+      tell(options.load.notice, folder, " has no tokenizer.json or SentencePiece model, so no words are shown");
     }
     if (!talk.defer_loading) load();
   }

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include <lamina/checkpoint/detail/tokenizer_files.hpp>
 #include <lamina/core/detail/linkage.hpp>
 #include <lamina/core/detail/strings.hpp>
 #include <lamina/pipelines/speechllm/detail/listener.hpp>
@@ -81,7 +82,7 @@ class SpeechLlmListener final : public Listener {
   }
 
   std::filesystem::path tokenizer_folder() const {
-    if (is_present(folder_ / "tokenizer.json")) return folder_;
+    if (has_tokenizer(folder_)) return folder_;
     return resolve_name(options_, config_.tokenizer_name, hub::Files::tokenizer);
   }
 
