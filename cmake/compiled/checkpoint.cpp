@@ -3,8 +3,8 @@
 #include <lamina/checkpoint/config_file.ipp>
 #include <lamina/checkpoint/detail/binder.ipp>
 #include <lamina/checkpoint/detail/peft.ipp>
+#include <lamina/checkpoint/detail/quantisation.ipp>
 #include <lamina/checkpoint/detail/shard_index.ipp>
-#include <lamina/checkpoint/gptq_config.ipp>
 #include <lamina/checkpoint/load.ipp>
 #include <lamina/checkpoint/lora_config.ipp>
 #include <lamina/checkpoint/npy.ipp>

@@ -1,5 +1,6 @@
 #include <lamina/checkpoint/detail/gptq.ipp>
 #include <lamina/checkpoint/detail/quantise.ipp>
+#include <lamina/checkpoint/detail/quantised.ipp>
 #include <lamina/checkpoint/invent.ipp>
 #include <lamina/checkpoint/lora.ipp>
 #include <lamina/core/grouped_weights.ipp>

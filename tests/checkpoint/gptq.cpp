@@ -1,3 +1,8 @@
+#include <lamina/checkpoint/detail/fp8.hpp>
+#include <lamina/checkpoint/detail/gptq.hpp>
+#include <lamina/checkpoint/save.hpp>
+#include <lamina/core/detail/strings.hpp>
+
 #include "support/tiny_llama.hpp"
 
 namespace lamina::test {
@@ -19,8 +24,19 @@ std::optional<GptqConfig> gptq_config_of(const std::string& in_config, const std
   const TempFolder folder;
   write_file(folder / "config.json", R"({"quantization_config": {)" + in_config + "}}");
   if (!in_file.empty()) write_file(folder / "quantize_config.json", "{" + in_file + "}");
-  return detail::read_gptq_config(folder.path());
+  return detail::read_quantisation_config(folder.path()).gptq;
 }
+
+/// Replaces each quantised linear that it is built from by its dense weights.
+struct Dequantiser {
+  Dequantiser(const Scope<Cpu>& at, const std::pair<std::vector<BindReport::Binding>, TensorMap*>& job) {
+    for (const auto& [key, info] : job.first) {
+      const Scope<Cpu> module = at / key.substr(0, key.rfind('.'));
+      (*job.second)[key] = detail::is_quantised(module) ? detail::dequantised(module, info.shape[1], info.shape[0])
+                                                        : at.source().tensors.at(key);
+    }
+  }
+};
 
 }  // namespace
 
@@ -147,7 +163,7 @@ TEST_CASE("GPTQ configs are merged, and other schemes refused") {
                            {"conflicts"});
   check_error<ConfigError>([] { gptq_config_of(R"("bits": 4)", R"("w_bit": 8)"); },
                            {"conflicts", "quantize_config.json"});
-  for (const auto& refusal : std::vector<std::pair<std::string, std::string>>{{"quant_method", R"("awq")"},
+  for (const auto& refusal : std::vector<std::pair<std::string, std::string>>{{"quant_method", R"("hqq")"},
                                                                               {"checkpoint_format", R"("marlin")"},
                                                                               {"is_marlin_format", "true"},
                                                                               {"bits", "5"},
@@ -155,6 +171,53 @@ TEST_CASE("GPTQ configs are merged, and other schemes refused") {
     check_error<ConfigError>([&] { gptq_config_of('"' + refusal.first + "\": " + refusal.second); },
                              {refusal.first, refusal.second});
   }
+}
+
+TEST_CASE("two methods in one folder are refused") {
+  check_error<ConfigError>([] { gptq_config_of(R"("quant_method": "gptq")", R"("quant_method": "awq")"); },
+                           {"conflicts", "quantize_config.json"});
+}
+
+TEST_CASE("FP8 codes have their standard values") {
+  const auto e4m3 = detail::fp8_values(DType::f8_e4m3);
+  CHECK(e4m3[0x01] == 0x1p-9F);
+  CHECK(e4m3[0x38] == 1.0F);
+  CHECK(e4m3[0xFE] == -448.0F);
+  CHECK(std::isnan(e4m3[0x7F]));
+  const auto e5m2 = detail::fp8_values(DType::f8_e5m2);
+  CHECK(e5m2[0x01] == 0x1p-16F);
+  CHECK(e5m2[0x7B] == 57344.0F);
+  CHECK(std::isinf(e5m2[0xFC]));
+}
+
+TEST_CASE("a quantised module gives its dense weights") {
+  for (const char* name : {"llama-compressed", "llama-gptq2"}) {
+    const auto config = read_config<LlamaConfig>(golden(name));
+    WeightSource dense;
+    load<Dequantiser>(open_checkpoint(golden(name)), std::pair(dry_run<Llama<Cpu>>(config), &dense.tensors),
+                      {.allow_unused = true});
+    CHECK(max_difference(all_logits(load<Llama<Cpu>>(dense, config), random_ids(9)),
+                         all_logits(load<AutoLlama>(golden(name)), random_ids(9))) < 1e-4);
+  }
+}
+
+TEST_CASE("an export keeps quantised tensors, and the scales of activations") {
+  WeightSource source = open_checkpoint(golden("llama-compressed"));
+  source.tensors["model.layers.0.self_attn.k_scale"] = StoredTensor({1}, std::vector{0.5F});
+  const TensorMap exported = export_weights<AutoLlama>(source, read_config<LlamaConfig>(golden("llama-compressed")));
+  REQUIRE(exported.size() == source.tensors.size());
+  for (const auto& [key, tensor] : source.tensors) {
+    CHECK(exported.at(key).info() == tensor.info());
+    CHECK(std::ranges::equal(exported.at(key).bytes(), tensor.bytes()));
+  }
+}
+
+TEST_CASE("quantised bases are found in PEFT's wrapped layout") {
+  const auto folder = golden("llama-compressed");
+  const WeightSource wrapped = open_checkpoint(folder).renamed(
+      [](const std::string& key) { return std::optional(detail::replace_all(key, "_proj.", "_proj.base_layer.")); });
+  CHECK(all_logits(load<AutoLlama>(wrapped, read_config<LlamaConfig>(folder)), random_ids(9)) ==
+        all_logits(load<AutoLlama>(folder), random_ids(9)));
 }
 
 }  // namespace lamina::test

@@ -62,7 +62,7 @@ void config(std::string_view input) {
   tolerating_errors([&] { MoshiConfig::from(file); });
   tolerating_errors([&] { LoraConfig::from(file); });
   const std::filesystem::path& folder = folder_with("config.json", input).path();
-  tolerating_errors([&] { detail::read_gptq_config(folder); });
+  tolerating_errors([&] { detail::read_quantisation_config(folder); });
   tolerating_errors([&] { read_config<SpeechLlm<Cpu>::Config>(folder); });
   GenerateOptions::read(folder);
 }

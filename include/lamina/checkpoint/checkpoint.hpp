@@ -8,7 +8,7 @@
 
 namespace lamina {
 
-/// Maps the weights of a Hugging Face folder, and reads its GPTQ and LoRA configs if it has them.
+/// Maps the weights of a Hugging Face folder, and reads its quantisation and LoRA configs if it has them.
 WeightSource open_checkpoint(const std::filesystem::path& folder);
 
 }  // namespace lamina

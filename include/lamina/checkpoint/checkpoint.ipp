@@ -109,7 +109,8 @@ inline StringMap read_aliases(const TensorFile& file, const std::filesystem::pat
 
 LAMINA_BODY WeightSource open_checkpoint(const std::filesystem::path& folder) {
   detail::check_folder(folder);
-  WeightSource source{.origin = folder.string(), .gptq = detail::read_gptq_config(folder)};
+  const auto [quantisation, gptq, notices] = detail::read_quantisation_config(folder);
+  WeightSource source{.origin = folder.string(), .gptq = gptq, .notices = notices, .quantisation = quantisation};
   const std::filesystem::path path = detail::find_weights(folder, source.gptq);
   TensorFile file = path.extension() == ".json" ? detail::read_shards(path) : read_safetensors(path);
   source.aliases = detail::read_aliases(file, folder, path);

@@ -20,14 +20,4 @@ struct GptqConfig {
   std::string file_base_name;  ///< AutoGPTQ's name for the weights file.
 };
 
-namespace detail {
-
-/// Gives nothing for a folder with no quantisation config.
-std::optional<GptqConfig> read_gptq_config(const std::filesystem::path& folder);
-
-}  // namespace detail
 }  // namespace lamina
-
-#ifndef LAMINA_COMPILED
-#include <lamina/checkpoint/gptq_config.ipp>
-#endif

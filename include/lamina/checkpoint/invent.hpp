@@ -9,12 +9,13 @@
 
 namespace lamina {
 
-/// What a layer says of a tensor beside its shape. All but `integers` matters only to random weights.
+/// What a layer says of a tensor beside its shape. All but `integers` and `any_dtype` matters only to random weights.
 struct WeightSpec {
   float mean = 0.0F;
   float deviation = 0.02F;
   bool integers = false;                    ///< I32 or I64, and not F32, F16 or BF16.
   std::function<std::int32_t(Index)> word;  ///< The integer at each place; random bits if empty.
+  bool any_dtype = false;                   ///< The layer looks at the stored dtype itself.
 };
 
 namespace detail {

@@ -9,7 +9,7 @@
 
 namespace lamina {
 
-/// How dense matrices are held once loaded. Embedding tables, vectors and GPTQ weights stay as they are.
+/// How dense and FP8 matrices are held once loaded. Embedding tables, vectors and stored integers stay as they are.
 enum class WeightFormat {
   stored,  ///< As in the file, and on the CPU read straight from it.
   bf16,    ///< F32 is rounded to BF16.

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include <lamina/checkpoint/detail/quantisation.hpp>
 #include <lamina/checkpoint/gptq_config.hpp>
 #include <lamina/checkpoint/lora_config.hpp>
 #include <lamina/checkpoint/safetensors.hpp>
@@ -31,6 +32,8 @@ struct WeightSource {
   std::optional<LoraConfig> lora;  ///< Describes the `lora_A` and `lora_B` tensors.
   std::optional<Invention> invention;
   std::vector<std::string> notices;  ///< What `load` passes on to LoadOptions::notice.
+  detail::Quantisation
+      quantisation;  ///< Set by open_checkpoint, for the quantised formats that `gptq` cannot describe.
 
   /// The same tensors under other keys. Those for which `rename` gives nothing are dropped.
   WeightSource renamed(FunctionRef<std::optional<std::string>(const std::string& key)> rename) const;

@@ -5,7 +5,7 @@
 
 namespace lamina {
 
-/// Dense or GPTQ, with or without LoRA, by the keys of each module.
+/// Dense or quantised, with or without LoRA, by the keys of each module.
 template <Backend B>
 using AutoLinear = LoRALinear<B, GPTQLinear<B>>;
 

@@ -2,13 +2,18 @@
 
 #include <utility>
 
-#include <lamina/checkpoint/detail/gptq.hpp>
+#include <lamina/checkpoint/detail/quantised.hpp>
 #include <lamina/layers/linear.hpp>
 
 namespace lamina {
 
-/// A linear with GPTQ weights. Keys: `qweight`, `qzeros`, `scales`, and `g_idx` and `bias` if stored. GPTQ checkpoints
-/// leave some modules dense, so one that stores `weight` instead is a plain Linear.
+/// A linear whose weights are stored quantised, in whichever format its keys and the checkpoint's config show:
+/// - GPTQ, AWQ and AutoRound: `qweight`, `qzeros`, `scales`, and `g_idx` and `bias` if stored;
+/// - compressed-tensors' integers: `weight_packed` or an I8 `weight`, `weight_scale`, and `weight_zero_point`,
+///   `weight_g_idx` and `weight_shape` if stored;
+/// - FP8, which is widened as it loads: `weight`, and `weight_scale_inv` or `weight_scale`.
+///
+/// Such checkpoints leave some modules dense, so one that stores only a `weight` of floats is a plain Linear.
 template <Backend B>
 class GPTQLinear : public Linear<B> {
  public:
@@ -26,15 +31,16 @@ class GPTQLinear : public Linear<B> {
 
   static typename B::Matrix bind(const Scope<B>& at, const LinearOptions& options) {
     detail::check_positive(at.prefix(), {options.in, options.out});
-    if (at.find("qweight")) {
-      if (at.find("weight")) at.reject("weight", "the module stores qweight too");
-      auto weights = detail::bind_gptq(detail::binder_of(at), at.prefix(), options.in, options.out);
-      return weights ? at.build_grouped([&] { return std::move(*weights); }) : typename B::Matrix();
+    detail::Binder& binder = detail::binder_of(at);
+    detail::bind_activation_scales(binder, at.prefix());
+    const detail::Encoding encoding = detail::encoding_of(binder, at.prefix());
+    if (encoding == detail::Encoding::dense) return Linear<B>::dense(at, options);
+    if (encoding == detail::Encoding::fp8) {
+      const StoredTensor widened = detail::bind_fp8(binder, at.prefix(), options.in, options.out);
+      return at.build_matrix("weight", [&] { return StoredTensor(widened); });
     }
-    if (!at.find("qzeros") || at.find("weight")) return Linear<B>::dense(at, options);
-    at.require("qweight", {}, {.integers = true});  // Names the key that is really missing.
-    for (const char* part : {"qzeros", "scales", "g_idx"}) at.ignore(part);
-    return {};
+    auto weights = detail::bind_integers(binder, at.prefix(), options.in, options.out);
+    return weights ? at.build_grouped([&] { return std::move(*weights); }) : typename B::Matrix();
   }
 };
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <type_traits>
 
+#include <lamina/checkpoint/detail/quantised.hpp>
 #include <lamina/checkpoint/lora.hpp>
 #include <lamina/core/batch.hpp>
 #include <lamina/layers/linear.hpp>
@@ -50,14 +51,14 @@ class LoRALinear {
   static Scope<B> unwrapped(const Scope<B>& at) {
     const bool invented_pair =
         at.source().invention && at.options().adapter.empty() && at.find("lora_A.default.weight");
-    const bool wrapped =
-        invented_pair || (!at.source().invention && (at.find("base_layer.weight") || at.find("base_layer.qweight")));
+    const bool wrapped = invented_pair || (!at.source().invention &&
+                                           (at.find("base_layer.weight") || detail::is_quantised(at / "base_layer")));
     return (wrapped ? at / "base_layer" : at).unnamed();
   }
 
   /// Only a fusable base is known to be the product with its `weight`.
   static bool merges(const Scope<B>& at) {
-    return FusableProjection<Base> && at.options().merge_lora && !unwrapped(at).find("qweight");
+    return FusableProjection<Base> && at.options().merge_lora && !detail::is_quantised(unwrapped(at));
   }
 
   static Scope<B> base_scope(const Scope<B>& at, const Stored& pair) {

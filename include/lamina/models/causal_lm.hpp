@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include <lamina/checkpoint/detail/quantised.hpp>
 #include <lamina/models/decoder.hpp>
 
 namespace lamina {
@@ -43,7 +44,7 @@ class CausalLm {
  private:
   static Scope<B> with_ties(const Scope<B>& at, const DecoderConfig& config) {
     const std::string& head = config.keys.head;
-    if (config.tied && !at.find(head + ".qweight")) at.tie(head + ".weight", config.keys.embedding + ".weight");
+    if (config.tied && !detail::is_quantised(at / head)) at.tie(head + ".weight", config.keys.embedding + ".weight");
     return at;
   }
 

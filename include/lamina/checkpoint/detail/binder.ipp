@@ -61,7 +61,7 @@ LAMINA_BODY TensorInfo Binder::require(const std::string& name, const Shape& sha
     const TensorInfo& found = stored->second.info();
     info.dtype = found.dtype;
     const bool integers = found.dtype == DType::i32 || found.dtype == DType::i64;
-    if (found.shape != shape || !(spec.integers ? integers : is_weight_type(found.dtype))) {
+    if (found.shape != shape || !(spec.any_dtype || (spec.integers ? integers : is_weight_type(found.dtype)))) {
       reject(key, concat("found ", name_of(found.dtype), " ", describe(found.shape), ", expected ",
                          spec.integers ? "I32 " : "F32, F16 or BF16 ", describe(shape)));
       return info;

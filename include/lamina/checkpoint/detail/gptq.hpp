@@ -2,10 +2,9 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <vector>
 
-#include <lamina/checkpoint/scope.hpp>
+#include <lamina/checkpoint/detail/stored_module.hpp>
 
 namespace lamina::detail {
 
@@ -14,7 +13,10 @@ std::vector<std::uint8_t> decode_zeros(const StoredTensor& qzeros, int bits, con
 
 /// Requires the tensors of a module that stores `qweight`, which decide the bits and the groups. Only the second pass
 /// gives weights.
-std::optional<GroupedWeights> bind_gptq(Binder& binder, const std::string& module, Index in, Index out);
+std::optional<GroupedWeights> bind_gptq(const StoredModule& module);
+
+/// The same for AWQ's GEMM layout, which has GPTQ's keys but packs along the outputs.
+std::optional<GroupedWeights> bind_awq(const StoredModule& module);
 
 }  // namespace lamina::detail
 

@@ -4,22 +4,13 @@
 #include <array>
 #include <cmath>
 #include <cstring>
-#include <memory>
-#include <string_view>
 
 #include <lamina/checkpoint/detail/gptq.hpp>
+#include <lamina/checkpoint/detail/integer_codes.hpp>
 #include <lamina/core/detail/linkage.hpp>
 #include <lamina/core/detail/wide_vectors.hpp>
 
 namespace lamina::detail {
-
-/// Field `index` of a little-endian bit stream of words.
-inline std::uint8_t bit_field(const std::uint32_t* words, Index index, int bits) {
-  const Index first = index * bits;
-  std::uint64_t window = words[first / 32];
-  if (first % 32 + bits > 32) window |= std::uint64_t{words[first / 32 + 1]} << 32;
-  return static_cast<std::uint8_t>(window >> (first % 32) & ((1U << bits) - 1));
-}
 
 /// Word `index` of a stream whose every field is `value`.
 inline std::uint32_t repeated_field(unsigned value, int bits, Index index) {
@@ -29,9 +20,7 @@ inline std::uint32_t repeated_field(unsigned value, int bits, Index index) {
 }
 
 LAMINA_BODY std::vector<std::uint8_t> decode_zeros(const StoredTensor& qzeros, int bits, const GptqConfig& config) {
-  std::vector<std::uint32_t> words(qzeros.size());
-  std::memcpy(words.data(), qzeros.bytes().data(), qzeros.bytes().size());
-  qzeros.release();
+  std::vector<std::uint32_t> words = words_of(qzeros);
   std::vector<std::uint8_t> zeros(words.size() * 32 / bits);
   const auto unpack = [&](int add) {
     for (Index at = 0; at < std::ssize(zeros); ++at)
@@ -56,102 +45,51 @@ LAMINA_BODY std::vector<std::uint8_t> decode_zeros(const StoredTensor& qzeros, i
   return zeros;
 }
 
-/// Unpacks the codes of `count` outputs from qweight, whose columns are bit streams.
-inline void unpack_codes(const StoredTensor& qweight, int bits, Index count, CodeTile& tile) {
-  constexpr Index outputs = CodeTile::kOutputs;
-  const Index stride = qweight.shape()[1] * 4;
-  const Index last_row = qweight.shape()[0] - 1;
-  const std::byte* first = qweight.bytes().data() + tile.first_output * 4;
-  std::array<std::uint32_t, outputs> words{};
-  std::array<std::uint8_t, outputs> codes;
-  const auto mask = static_cast<std::uint8_t>((1U << bits) - 1);
-  Index row = 0;
-  for (Index col = 0, used = 32; col * outputs < std::ssize(tile.codes); ++col, used += bits) {
-    const int left = static_cast<int>(32 - used);  // Bits of this code in the words at hand.
-    const int shift = static_cast<int>(used % 32);
-    for (Index out = 0; left > 0 && out < outputs; ++out)
-      codes[out] = static_cast<std::uint8_t>(words[out] >> shift) & mask;
-    if (left < bits) {
-      for (Index line = 0; line < 4; ++line)
-        __builtin_prefetch(first + std::min(row + 8, last_row) * stride + line * 64);
-      std::memcpy(words.data(), first + row++ * stride, count * 4);
-      if (left == 0) codes.fill(0);
-      for (Index out = 0; out < outputs; ++out) codes[out] |= static_cast<std::uint8_t>(words[out] << left) & mask;
-      used -= 32;
+/// The groups of a linear, which its `scales` decide.
+struct StoredGroups {
+  Index count = 1;
+  Index size = 0;  ///< If they are consecutive; 0 if nothing settles it.
+
+  StoredGroups(const StoredModule& module, Index group_size) {
+    const Index in = module.in;
+    const std::optional<TensorInfo> scales = module.find("scales");
+    if (group_size > 0) count = ceil_div(in, group_size);
+    if (scales && scales->shape.size() == 2) count = std::clamp<Index>(scales->shape[0], 1, in);
+    const auto fits = [&](Index named) { return named > 0 && ceil_div(in, named) == count; };
+    if (fits(group_size)) size = group_size;
+    for (const Quantisation::Scheme& scheme : module.quantisation().schemes) {
+      if (count == 1 || !fits(scheme.block_cols) || scheme.block_cols == size) continue;
+      size = size == 0 ? scheme.block_cols : -1;
     }
-    std::memcpy(&tile.codes[col * outputs], codes.data(), outputs);
+    if (size == 0 && in % count == 0) size = in / count;
+    size = std::max<Index>(size, 0);
   }
-}
+};
 
-/// The size of the consecutive groups of a linear with no g_idx; 0 if nothing settles it.
-inline Index implied_group_size(Index in, Index groups, const GptqConfig& config) {
-  if (config.group_size > 0 && ceil_div(in, config.group_size) == groups) return config.group_size;
-  return in % groups == 0 ? in / groups : 0;
-}
-
-inline std::vector<std::int32_t> read_groups(const WeightRef& g_idx, Index groups) {
-  std::vector<std::int32_t> group_of_col;
-  for (const std::int64_t group : g_idx.read().integers()) {
-    if (group < 0 || group >= groups)
-      throw FileError(g_idx.key(), ": found group ", group, "; expected 0 to ", groups - 1);
-    group_of_col.push_back(static_cast<std::int32_t>(group));
+LAMINA_BODY std::optional<GroupedWeights> bind_gptq(const StoredModule& module) {
+  const Index in = module.in;
+  const Index out = module.out;
+  const WeightSource& source = module.binder.source();
+  if (module.find("zeros") && !module.find("qzeros"))
+    return module.refuse("zeros", "lamina does not read the early GPTQ layout with \"zeros\"");
+  if (!source.gptq) {
+    return module.refuse(
+        "qweight", "there is no quantization_config or quantize_config.json to say how its zero points are stored");
   }
-  return group_of_col;
-}
-
-/// Fills in the rest of `weights`, whose shape, bits and groups are set.
-inline void read_gptq(GroupedWeights& weights, const StoredTensor& qweight, const StoredTensor& qzeros,
-                      const StoredTensor& scales, const GptqConfig& config) {
-  auto zeros = std::make_shared<const std::vector<std::uint8_t>>(decode_zeros(qzeros, weights.bits, config));
-  if (std::ranges::count(*zeros, zeros->front()) == std::ssize(*zeros)) weights.shared_zero = zeros->front();
-  weights.half_scales = scales.dtype() == DType::f16;
-  // Every tile reads from every page, so they are released together, with the last copy of the callback.
-  const std::shared_ptr<void> release(nullptr, [=](void*) {
-    qweight.release();
-    scales.release();
-  });
-  weights.fill = [qweight, scales, zeros, release, rows = weights.rows, bits = weights.bits](CodeTile& tile) {
-    const Index count = std::min(CodeTile::kOutputs, rows - tile.first_output);
-    with_wide_vectors([&] { unpack_codes(qweight, bits, count, tile); });
-    for (Index group = 0; group < scales.shape()[0]; ++group) {
-      const Index first = group * rows + tile.first_output;
-      scales.read(first, std::span(tile.scales).subspan(group * CodeTile::kOutputs, count));
-      std::copy_n(zeros->data() + first, count, &tile.zeros[group * CodeTile::kOutputs]);
-    }
-  };
-}
-
-LAMINA_BODY std::optional<GroupedWeights> bind_gptq(Binder& binder, const std::string& module, Index in, Index out) {
-  const auto find = [&](std::string_view name) { return binder.find(join_key(module, name)); };
-  const auto require = [&](std::string_view name, const Shape& shape, const WeightSpec& spec) {
-    return WeightRef(binder, join_key(module, name), shape, spec);
-  };
-  const GptqConfig config = binder.source().gptq.value_or(GptqConfig{});
-  const auto refuse = [&](std::string_view name, const std::string& reason) {
-    binder.reject(join_key(module, name), reason);
-    for (const char* part : {"qweight", "qzeros", "scales", "g_idx"}) binder.ignore(join_key(module, part));
-    return std::nullopt;
-  };
-  if (find("zeros") && !find("qzeros"))
-    return refuse("zeros", "lamina does not read the early GPTQ layout with \"zeros\"");
-  if (!binder.source().gptq) {
-    return refuse("qweight",
-                  "there is no quantization_config or quantize_config.json to say how its zero points are stored");
-  }
-  const bool invented = binder.source().invention.has_value();
-  const TensorInfo stored = *find("qweight");
+  const GptqConfig& config = *source.gptq;
+  const bool invented = source.invention.has_value();
+  const TensorInfo stored = *module.find("qweight");
   const Index words = invented ? in * config.bits / 32 : stored.shape.size() == 2 ? std::min(stored.shape[0], in) : 0;
   const auto bits = static_cast<int>(32 * words / in);
   if (words * 32 != in * bits || out * bits % 32 != 0 || !((bits >= 2 && bits <= 4) || bits == 8) ||
       stored.dtype != DType::i32) {
-    return refuse("qweight", concat("found ", name_of(stored.dtype), " ", describe(stored.shape),
-                                    ", expected I32 words of 2, 3, 4 or 8-bit", " codes, wholly filled by ", in,
-                                    " inputs and by ", out, " outputs"));
+    return module.refuse("qweight", concat("found ", name_of(stored.dtype), " ", describe(stored.shape),
+                                           ", expected I32 words of 2, 3, 4 or 8-bit", " codes, wholly filled by ", in,
+                                           " inputs and by ", out, " outputs"));
   }
-  const std::optional<TensorInfo> stored_scales = find("scales");
-  Index groups = config.group_size > 0 ? ceil_div(in, config.group_size) : 1;
-  if (stored_scales && stored_scales->shape.size() == 2) groups = std::clamp<Index>(stored_scales->shape[0], 1, in);
-  const Index group_size = implied_group_size(in, groups, config);
+  const StoredGroups stored_groups(module, config.group_size);
+  const Index groups = stored_groups.count;
+  const Index group_size = stored_groups.size;
 
   const float scale = 3.5F / std::sqrt(static_cast<float>(in)) / static_cast<float>(1 << bits);
   const unsigned middle = (1U << (bits - 1)) - (config.zeros_less_one ? 1 : 0);
@@ -164,21 +102,57 @@ LAMINA_BODY std::optional<GroupedWeights> bind_gptq(Binder& binder, const std::s
   const Index shuffle = config.act_order ? 1000003 : 1;
   const auto invented_group = [=](Index col) { return static_cast<std::int32_t>(col * shuffle % in / group_size); };
 
-  const WeightRef qweight = require("qweight", {words, out}, {.integers = true});
-  const WeightRef qzeros = require("qzeros", {groups, out * bits / 32}, zero_spec);
-  const WeightRef scales = require("scales", {groups, out}, {.mean = scale, .deviation = scale / 8});
+  const WeightRef qweight = module.require("qweight", {words, out}, {.integers = true});
+  const WeightRef qzeros = module.require("qzeros", {groups, out * bits / 32}, zero_spec);
+  const WeightRef scales = module.require("scales", {groups, out}, {.mean = scale, .deviation = scale / 8});
   if (qzeros.info().dtype != DType::i32)
-    return refuse("qzeros", concat("found ", name_of(qzeros.info().dtype), ", expected I32"));
+    return module.refuse("qzeros", concat("found ", name_of(qzeros.info().dtype), ", expected I32"));
   std::optional<WeightRef> g_idx;
-  if (invented || find("g_idx") || (groups > 1 && (config.act_order || group_size == 0))) {
-    g_idx = require("g_idx", {in}, {.integers = true, .word = invented_group});
+  if (invented || module.find("g_idx") || (groups > 1 && (config.act_order || group_size == 0))) {
+    g_idx = module.require("g_idx", {in}, {.integers = true, .word = invented_group});
   }
-  if (!binder.reading()) return std::nullopt;
-  GroupedWeights weights{out, bits, groups};
-  if (g_idx) weights.group_of_col = read_groups(*g_idx, groups);
-  for (Index col = weights.cols(); col < in; ++col)
-    weights.group_of_col.push_back(static_cast<std::int32_t>(col / group_size));
-  read_gptq(weights, qweight.read(), qzeros.read(), scales.read(), config);
+  if (!module.binder.reading()) return std::nullopt;
+  GroupedWeights weights{out, bits, groups, g_idx ? read_groups(*g_idx, groups) : consecutive_groups(in, group_size)};
+  const auto unpack = [bits](const StoredTensor& codes, Index count, CodeTile& tile) {
+    with_wide_vectors([&] { unpack_columns(codes, tile.first_output, count, bits, tile); });
+  };
+  set_tiles(weights, qweight.read(), unpack, scales.read(), decode_zeros(qzeros.read(), bits, config));
+  return weights;
+}
+
+/// Unpacks AWQ's words, each of which holds 4 bits of eight outputs, the even ones in its low half.
+inline void unpack_awq(std::span<const std::byte> words, std::uint8_t* codes) {
+  for (std::size_t at = 0; at < words.size(); at += 4, codes += 8) {
+    std::uint32_t word = 0;
+    std::memcpy(&word, &words[at], 4);
+    for (int out = 0; out < 8; ++out) codes[out] = word >> (out % 2 * 16 + out / 2 * 4) & 15U;
+  }
+}
+
+LAMINA_BODY std::optional<GroupedWeights> bind_awq(const StoredModule& module) {
+  const Index out = module.out;
+  const StoredGroups groups(module, 0);
+  if (out % 8 != 0) return module.refuse("qweight", concat(out, " outputs do not fill AWQ's words"));
+  if (groups.size == 0) {
+    return module.refuse("scales",
+                         concat("group_size does not say how ", module.in, " inputs make ", groups.count, " groups"));
+  }
+  const WeightRef qweight = module.require("qweight", {module.in, out / 8}, DType::i32);
+  const WeightRef qzeros = module.require("qzeros", {groups.count, out / 8}, DType::i32);
+  const WeightRef scales = module.require("scales", {groups.count, out});
+  if (!module.binder.reading()) return std::nullopt;
+  std::vector<std::uint8_t> zeros(groups.count * out);
+  const StoredTensor packed_zeros = qzeros.read();
+  unpack_awq(packed_zeros.bytes(), zeros.data());
+  packed_zeros.release();
+  const auto unpack = [out](const StoredTensor& codes, Index count, CodeTile& tile) {
+    for (Index col = 0; col < codes.shape()[0]; ++col) {
+      unpack_awq(codes.bytes().subspan((col * out + tile.first_output) / 2, count / 2),
+                 &tile.codes[col * CodeTile::kOutputs]);
+    }
+  };
+  GroupedWeights weights{out, 4, groups.count, consecutive_groups(module.in, groups.size)};
+  set_tiles(weights, qweight.read(), unpack, scales.read(), std::move(zeros));
   return weights;
 }
 

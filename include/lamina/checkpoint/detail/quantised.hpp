@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <lamina/checkpoint/scope.hpp>
+
+namespace lamina::detail {
+
+/// How a linear's weights are stored.
+enum class Encoding { dense, integers, fp8 };
+
+/// Goes by the module's keys alone. A module with only some of the keys of a format counts as one of that format.
+Encoding encoding_of(const Binder& binder, const std::string& module);
+
+/// Requires the tensors of a module of Encoding::integers. Only the second pass gives weights.
+std::optional<GroupedWeights> bind_integers(Binder& binder, const std::string& module, Index in, Index out);
+
+/// Requires the tensors of a module of Encoding::fp8. The second pass gives its exact weights, [out, in].
+StoredTensor bind_fp8(Binder& binder, const std::string& module, Index in, Index out);
+
+/// Accepts the scales of the activations in and around a module, which lamina does not use but keeps in an export.
+void bind_activation_scales(Binder& binder, const std::string& module);
+
+/// The F32 weights, [out, in], of a module in any encoding but the dense one. They are empty in the first pass.
+StoredTensor dequantised(Binder& binder, const std::string& module, Index in, Index out);
+
+template <Backend B>
+bool is_quantised(const Scope<B>& at) {
+  return encoding_of(binder_of(at), at.prefix()) != Encoding::dense;
+}
+
+template <Backend B>
+StoredTensor dequantised(const Scope<B>& at, Index in, Index out) {
+  return dequantised(binder_of(at), at.prefix(), in, out);
+}
+
+}  // namespace lamina::detail
+
+#ifndef LAMINA_COMPILED
+#include <lamina/checkpoint/detail/quantised.ipp>
+#endif
