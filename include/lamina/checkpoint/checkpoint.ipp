@@ -132,7 +132,8 @@ inline StringMap read_aliases(const TensorFile& file, const std::filesystem::pat
 
 LAMINA_BODY WeightSource open_checkpoint(const std::filesystem::path& folder) {
   detail::check_folder(folder);
-  WeightSource source{.origin = folder.string(), .gptq = detail::read_gptq_config(folder)};
+  const auto [quantisation, gptq, notices] = detail::read_quantisation_config(folder);
+  WeightSource source{.origin = folder.string(), .gptq = gptq, .notices = notices, .quantisation = quantisation};
   const std::optional<std::string> named = detail::weights_named_by_config(folder);
   const std::filesystem::path path = named ? folder / *named : detail::find_weights(folder, source.gptq);
   if (!named && detail::is_present(detail::concat(path, detail::kIndexSuffix))) {

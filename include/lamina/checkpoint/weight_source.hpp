@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include <lamina/checkpoint/detail/quantisation.hpp>
 #include <lamina/checkpoint/gptq_config.hpp>
 #include <lamina/checkpoint/lora_config.hpp>
 #include <lamina/checkpoint/safetensors.hpp>
@@ -33,6 +34,8 @@ struct WeightSource {
   std::optional<Invention> invention;
   std::filesystem::path adapter;     ///< A PEFT folder that `load` applies, unless LoadOptions::adapter names one.
   std::vector<std::string> notices;  ///< What `load` passes on to LoadOptions::notice.
+  detail::Quantisation
+      quantisation;  ///< Set by open_checkpoint, for the quantised formats that `gptq` cannot describe.
 
   /// The same tensors under other keys. Those for which `rename` gives nothing are dropped.
   WeightSource renamed(FunctionRef<std::optional<std::string>(const std::string& key)> rename) const;

@@ -3,6 +3,7 @@
 #include <span>
 
 #include <lamina/checkpoint/detail/adapted.hpp>
+#include <lamina/checkpoint/detail/quantised.hpp>
 #include <lamina/models/decoder.hpp>
 
 namespace lamina {
@@ -56,7 +57,7 @@ class CausalLm {
 
   static Scope<B> with_ties(const Scope<B>& at, const DecoderConfig& config) {
     const std::string& head = config.keys.head;
-    const bool own = at.find(head + ".qweight") || at.find(head + ".base_layer.weight");
+    const bool own = detail::is_quantised(at / head) || at.find(head + ".base_layer.weight");
     if (config.tied && !own) at.tie(head + ".weight", config.keys.embedding + ".weight");
     return at;
   }
