@@ -145,6 +145,26 @@ inline void check_replay_changes_nothing(auto script) {
   CHECK(replayed == results(false));
 }
 
+TEST_CASE("a replayed step is recorded anew for a state that takes LongRoPE's other factors") {
+  LlamaConfig config = read_config<LlamaConfig>(small_folder());
+  for (BlockOptions& block : config.blocks) {
+    const Index pairs = block.attention.head_dim / 2;
+    block.attention.rope.long_rope = {16, std::vector(pairs, 1.0), std::vector(pairs, 3.0)};
+  }
+  const auto model = load<SmallModel>(open_checkpoint(small_folder()), config, {.threads = 1});
+  check_replay_changes_nothing([&](Context<Cuda>& ctx, auto keep) {
+    const Tensor<Cuda, TokenId> ids = ctx.upload(small_prompt(), 1);
+    const Tensor<Cuda> logits = ctx.tensor(1, model.vocab_size());
+    ReplayedStep<Cuda> replayed;
+    for (const Index capacity : {16, 17}) {  // Their caches are of one size.
+      State<Cuda> state = model.make_state(ctx, {.capacity = capacity});
+      const std::array step{Segment<State<Cuda>>{&state, ids.rows()}};
+      replayed(ctx, step, [&](const Batch<Cuda>& batch) { ctx(op::Copy{}, logits, model(ctx, ids.view(), batch)); });
+      keep(ctx.download(logits));
+    }
+  });
+}
+
 TEST_CASE("a replayed step of several streams follows its streams, their rows and their adapters") {
   const SmallModel model = small_model();
   const auto adapter = load_adapter(model, small_folder() / "adapter");

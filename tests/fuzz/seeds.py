@@ -27,12 +27,19 @@ def gptq(bits, groups, with_g_idx):
     return save(tensors | ({"g_idx": rng.integers(0, groups, 32, np.int32)} if with_g_idx else {}))
 
 
+def config_variants():
+    """A small config with each kind of RoPE, and with each ban on tokens."""
+    base = json.loads((FIXTURES / "cases/llama3/config.json").read_text())
+    files = (json.loads((FIXTURES / f"configs/{name}.json").read_text()) for name in ("models", "bans"))
+    return [json.dumps(base | case["fields"]).encode() for cases in files for case in cases.values()]
+
+
 def main(folder):
     index = {"metadata": {"maya3_aliases": {"b": "a"}}, "weight_map": {"a": "a.safetensors"}}
     corpora = {
         "safetensors": [save({"a": np.ones((2, 3), np.float16), "b": np.arange(2), "c": np.ones(0)}, {"format": "pt"})],
         "index": [json.dumps(index).encode()],
-        "config": [path.read_bytes() for path in FIXTURES.rglob("*config.json")],
+        "config": [path.read_bytes() for path in FIXTURES.rglob("*config.json")] + config_variants(),
         "tokenizer": [path.read_bytes() for path in FIXTURES.rglob("tokenizer.json")],
         "npy": [npy(np.ones((2, 3), dtype, order)) for dtype in ("<f4", ">f8", "<i8", "u1", "<f2") for order in "CF"],
         "gptq": [gptq(bits, groups, with_g_idx) for bits in (2, 3, 4, 8) for groups in (1, 4) for with_g_idx in (0, 1)],

@@ -13,6 +13,7 @@ TEST_CASE("a decode step allocates nothing after warm-up") {
       Context<Cpu> ctx({precision, 2});
       auto state = model.make_state(ctx, {.capacity = 400});
       Generator generator(ctx, model, state, {0.8F, 40, 0.9F, 0.01F, 1.1F});
+      if (format.lora) generator.ban({.suppress_tokens = {4}, .bad_words_ids = {{5, 6}}, .no_repeat_ngram_size = 2});
       generator.start(Ids{1, 2, 3});
       generator.next();
       const std::size_t warm = example::allocations();
@@ -50,6 +51,23 @@ TEST_CASE("generation stops for each of its reasons") {
   CHECK(run({{.temperature = 2.0F, .seed = 1}}).tokens != run({{.temperature = 2.0F, .seed = 2}}).tokens);
   CHECK(run({{.temperature = 2.0F, .top_k = 1}}).tokens == run({}).tokens);
   check_error<InputError>([&] { run({{.temperature = -1.0F}}); }, {"temperature", "-1"});
+  check_error<InputError>([&] { run({.bans = {.min_new_tokens = -1}}); }, {"min_new_tokens", "-1"});
+}
+
+TEST_CASE("bans may change between the answers of one generator, and may leave no id") {
+  const auto model = tiny_llama(R"("vocab_size": 300)");
+  Context<Cpu> ctx;
+  auto state = model.make_state(ctx, {.capacity = 400});
+  Generator generator(ctx, model, state);
+  const Ids plain = generate(generator, Ids{1, 2}, {.max_tokens = 4}).tokens;
+  state.reset();
+  const Ids unique = generate(generator, Ids{1, 2}, {.max_tokens = 300, .bans = {.no_repeat_ngram_size = 1}}).tokens;
+  std::set<TokenId> distinct(unique.begin(), unique.end() - 2);
+  distinct.insert({1, 2});
+  CHECK(distinct.size() == 300);
+  CHECK(Ids(unique.end() - 2, unique.end()) == Ids{0, 0});  // The first of equals, as in transformers.
+  state.reset();
+  CHECK(generate(generator, Ids{1, 2}, {.max_tokens = 4}).tokens == plain);
 }
 
 }  // namespace lamina::test

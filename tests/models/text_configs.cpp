@@ -28,11 +28,26 @@ TEST_CASE("RoPE is read in the old and the new spelling") {
   }
 }
 
+TEST_CASE("YaRN stretches the positions that a model was made for") {
+  const auto positions = [](const std::string& factor) {
+    return LlamaConfig::from(
+               tiny_config(R"("max_position_embeddings": 100, "rope_scaling": {"type": "yarn", "factor": )" + factor +
+                           "}"))
+        .max_positions;
+  };
+  CHECK(positions("4") == 400);
+  CHECK(positions("0.5") == 100);
+  CHECK(positions("1e38") == StateOptions::kEndless);
+}
+
 TEST_CASE("each family has its own rule for windows") {
   using Windows = std::vector<Index>;
   CHECK(windows_of(R"("sliding_window": 9)") == Windows{0, 0});
   CHECK(windows_of(R"("model_type": "mistral")") == Windows{4096, 4096});
   CHECK(windows_of(R"("model_type": "mistral", "sliding_window": null)") == Windows{0, 0});
+  CHECK(windows_of(R"("model_type": "ministral")") == Windows{4096, 4096});
+  CHECK(windows_of(R"("model_type": "mistral", "layer_types": ["full_attention", "sliding_attention"])") ==
+        Windows{0, 4096});
   const std::string qwen = R"("model_type": "qwen2", "sliding_window": 9, "max_window_layers": 1)";
   CHECK(windows_of(qwen) == Windows{0, 0});
   CHECK(windows_of(qwen + R"(, "use_sliding_window": true)") == Windows{0, 9});
@@ -61,7 +76,16 @@ TEST_CASE("what is not implemented or not sane is refused by name") {
   const auto refused = [](const char* fields, std::initializer_list<std::string_view> words) {
     check_error<ConfigError>([&] { LlamaConfig::from(tiny_config(fields)); }, words);
   };
-  refused(R"("rope_scaling": {"type": "yarn"})", {"rope_scaling.type", "yarn"});
+  refused(R"("rope_scaling": {"type": "proportional"})", {"rope_scaling.type", "proportional"});
+  refused(R"("rope_scaling": {"type": "yarn"})", {"max_position_embeddings", "missing"});
+  refused(R"("max_position_embeddings": 8, "rope_scaling": {"type": "yarn", "beta_fast": -1})", {"beta_fast"});
+  refused(R"("max_position_embeddings": 8, "rope_theta": 1, "rope_scaling": {"type": "yarn"})", {"rope_theta"});
+  refused(R"("max_position_embeddings": 8, "rope_scaling": {"type": "longrope", "short_factor": [1]})",
+          {"long_factor"});
+  refused(R"("rope_scaling": {"type": "dynamic", "factor": 2})", {"max_position_embeddings", "missing"});
+  refused(R"("rope_parameters": {"partial_rotary_factor": 0.5})", {"rope_parameters.partial_rotary_factor"});
+  refused(R"("model_type": "mistral", "layer_types": ["full_attention"])", {"layer_types", "2 entries"});
+  refused(R"("model_type": "mistral", "layer_types": ["full_attention", "chunked_attention"])", {"chunked_attention"});
   refused(R"("rope_parameters": {"rope_type": "llama3", "factor": 8})",
           {"original_max_position_embeddings", "missing"});
   refused(R"("hidden_act": "gelu")", {"hidden_act", "gelu"});
@@ -106,6 +130,35 @@ TEST_CASE("generation defaults come from both files") {
   CHECK(options.sampling.top_p == 0.25F);
   write_file(folder / "generation_config.json", R"({"top_p": 3})");
   check_error<ConfigError>([&] { GenerateOptions::read(folder.path()); }, {"generation_config.json", "top_p"});
+  for (const std::string words : {"3", "[3]", "[[]]", "[[-1]]", "[[1.5]]", R"([["a"]])"}) {
+    write_file(folder / "generation_config.json", R"({"bad_words_ids": )" + words + "}");
+    check_error<ConfigError>([&] { GenerateOptions::read(folder.path()); },
+                             {"generation_config.json", "bad_words_ids"});
+  }
+}
+
+TEST_CASE("a generation field that is not applied gives a notice, unless it changes nothing") {
+  const auto notices = [](const std::string& fields) {
+    std::vector<std::string> told;
+    GenerateOptions::from(ConfigFile::parse("{" + fields + "}"),
+                          ConfigFile::parse(R"({"max_position_embeddings": 64})"),
+                          [&](std::string_view line) { told.emplace_back(line); });
+    return told;
+  };
+  for (const std::string field :
+       {R"("num_beams": 2)", R"("typical_p": 0.5)", R"("eta_cutoff": 0.001)", R"("token_healing": true)",
+        R"("forced_bos_token_id": 0)", R"("sequence_bias": [[[1], 2.0]])", R"("stop_strings": "a")",
+        R"("cache_implementation": "quantized")", R"("max_length": 63)"}) {
+    const std::vector<std::string> told = notices(field);
+    REQUIRE(told.size() == 1);
+    CHECK(told[0].find(field.substr(1, field.find("\":") - 1)) != std::string::npos);
+  }
+  CHECK(notices(R"("num_beams": 1, "typical_p": 1.0, "eta_cutoff": 0, "token_healing": false, "max_length": 20,
+      "forced_bos_token_id": null, "stop_strings": [], "cache_implementation": "static", "length_penalty": 2,
+      "bad_words_ids": [], "use_cache": false)")
+            .empty());
+  CHECK(notices(R"("max_length": 64)").empty());
+  CHECK(notices(R"("max_length": 63, "max_new_tokens": 5)").empty());
 }
 
 }  // namespace lamina::test

@@ -73,6 +73,9 @@ class ConfigFile {
     return values;
   }
 
+  /// A list of lists of token ids; empty if absent.
+  std::vector<std::vector<TokenId>> id_lists(std::string_view field) const;
+
   /// A whole number from 1 to `most`.
   Index size(std::string_view field, std::optional<Index> fallback = std::nullopt, Index most = kMaxSize) const;
 

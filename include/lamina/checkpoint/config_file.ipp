@@ -110,6 +110,20 @@ LAMINA_BODY void ConfigFile::fetch(std::string_view field, Index item, Index& va
   value = static_cast<Index>(number);
 }
 
+LAMINA_BODY std::vector<std::vector<TokenId>> ConfigFile::id_lists(std::string_view field) const {
+  std::vector<std::vector<TokenId>> lists;
+  const detail::JsonField outer = object_->find(field);
+  if (!outer) return lists;
+  outer.expect(outer.is_list(), "a list of lists of ids");
+  outer.for_each_item([&](const detail::JsonField& inner) {
+    inner.expect(inner.is_list(), "a list of ids");
+    std::vector<TokenId>& ids = lists.emplace_back();
+    inner.for_each_item(
+        [&](const detail::JsonField& id) { ids.push_back(static_cast<TokenId>(id.integer(0, kMaxSize))); });
+  });
+  return lists;
+}
+
 LAMINA_BODY void ConfigFile::expect_unset(std::string_view field) const {
   const detail::JsonField value = object_->find(field);
   if (value.size() != 0 && value.dump() != "false") value.refuse("lamina does not implement it");

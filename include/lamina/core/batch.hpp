@@ -70,7 +70,7 @@ class Batch {
     Index most_slots = 0;
     for (const auto& segment : segments) most_slots = std::max(most_slots, segment.state->cache_.slots(index));
     const auto& first = segments.front().state->cache_;
-    return {table, index, first.shapes()[index], first.dtype(), most_slots};
+    return {table, index, first.shapes()[index], first.dtype(), most_slots, first.is_long(index)};
   }
 
   static void advance(Segments segments) {
@@ -87,6 +87,13 @@ class Batch {
     const auto& first = segments.front().state->cache_;
     if (state->cache_.dtype() != first.dtype() || state->cache_.shapes() != first.shapes()) {
       throw InputError("the states of one step must come from one model and one precision");
+    }
+    for (Index layer = 0; state->capacity() != first.capacity() && layer < layers(segments); ++layer) {
+      if (state->cache_.is_long(layer) == first.is_long(layer)) continue;
+      throw InputError(
+          "states of capacity ", first.capacity(), " and ", state->capacity(),
+          " cannot share a step: LongRoPE has other factors past original_max_position_embeddings, which is ",
+          first.shapes()[layer].short_capacity);
     }
     if (std::any_of(segments.data(), &segment, [&](const auto& earlier) { return earlier.state == state; })) {
       throw InputError("a state appears twice in one step");

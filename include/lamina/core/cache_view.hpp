@@ -13,7 +13,9 @@ struct CacheShape {
 
   Index heads = 0;
   Index head_dim = 0;
-  Index window = 0;  ///< The positions that a query sees, itself included; 0 for all.
+  Index window = 0;          ///< The positions that a query sees, itself included; 0 for all.
+  Index max_positions = 0;   ///< RopeOptions::max_positions, which the state enforces; 0 for no limit.
+  Index short_capacity = 0;  ///< With LongRoPE, the largest capacity of a state that takes the short factors; else 0.
 
   Index padded_dim() const { return detail::round_up(head_dim, kTile); }
   bool operator==(const CacheShape&) const = default;
@@ -50,8 +52,9 @@ struct BasicCacheView {
   BasicSegmentTable<M> segments;
   Index layer = 0;
   CacheShape shape;
-  DType dtype = DType::f32;  ///< f32 or f16.
-  Index most_slots = 0;      ///< Of any one stream.
+  DType dtype = DType::f32;   ///< f32 or f16.
+  Index most_slots = 0;       ///< Of any one stream.
+  bool long_streams = false;  ///< Whether the streams' capacities pass `shape.short_capacity`.
 };
 
 /// A step's segments in the memory of backend B.

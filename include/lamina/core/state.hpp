@@ -51,6 +51,10 @@ class State {
 
   /// Throws unless `rows` more positions fit.
   void check_room(Index rows) const {
+    if (rows > cache_.max_positions() - position_) {
+      throw InputError("lamina implements dynamic RoPE only within max_position_embeddings, which is ",
+                       cache_.max_positions(), "; ", position_, " positions are used and ", rows, " more do not fit");
+    }
     if (rows > capacity() - position_) {
       throw InputError("the context is full: ", position_, " positions are used and ", rows,
                        " more do not fit the capacity of ", capacity());

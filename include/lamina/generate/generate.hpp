@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <lamina/checkpoint/config_file.hpp>
+#include <lamina/core/notice.hpp>
 #include <lamina/generate/generator.hpp>
 
 namespace lamina {
@@ -17,9 +18,16 @@ struct GenerateOptions {
   SamplingOptions sampling;
   Index max_tokens = std::numeric_limits<Index>::max();
   std::vector<TokenId> stop_ids;
+  TokenBans bans = {};
 
-  /// A folder's defaults: sampling from `generation_config.json`, and the stop ids of that and of `config.json`.
+  /// A folder's defaults: those of `generation_config.json`, or without one of `config.json`, and the stop ids of both.
   static GenerateOptions read(const std::filesystem::path& folder);
+
+  /// The same, with a notice for each field that lamina does not apply and that would change transformers' output.
+  static GenerateOptions read(const std::filesystem::path& folder, const NoticeCallback& notice);
+
+  /// The same from the two files, which may come from different folders. `model` is the `config.json`.
+  static GenerateOptions from(const ConfigFile& generation, const ConfigFile& model, const NoticeCallback& notice = {});
 };
 
 /// Why generate returned.
@@ -35,11 +43,12 @@ struct Generation {
 using TokenCallback = std::function<bool(TokenId)>;
 
 /// Runs a generator until it has a reason to stop. `prompt` is anything that Generator::start takes.
-/// The token chosen last, a stop id or not, has not entered the state.
+/// The options' bans replace the generator's. The token chosen last, a stop id or not, has not entered the state.
 template <Backend B, class Model>
 Generation generate(Generator<B, Model>& generator, const auto& prompt, const GenerateOptions& options,
                     const TokenCallback& on_token = {}) {
   if (options.max_tokens < 0) throw InputError("max_tokens is ", options.max_tokens, "; expected 0 or more");
+  generator.ban(options.bans, options.stop_ids);
   Generation result;
   while (std::ssize(result.tokens) < options.max_tokens) {
     if (!result.tokens.empty() && !generator.has_room()) return {std::move(result.tokens), StopReason::context_full};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <concepts>
@@ -8,6 +9,9 @@
 #include <lamina/core/detail/finite.hpp>
 #include <lamina/core/detail/step_recorder.hpp>
 #include <lamina/core/steps.hpp>
+#include <lamina/generate/bans.hpp>
+#include <lamina/generate/detail/ban_list.hpp>
+#include <lamina/generate/detail/ban_mask.hpp>
 #include <lamina/generate/sampler.hpp>
 #include <lamina/layers/embedding.hpp>
 
@@ -28,8 +32,15 @@ class Generator {
   Generator(Context<B>& ctx, const Model& model, State<B>& state, const SamplingOptions& sampling = {})
       : ctx_(ctx), model_(model), state_(state), sampler_(ctx, model.vocab_size(), sampling) {}
 
-  /// Subjects ids that the state already holds to the repetition penalty.
-  void remember(std::span<const TokenId> ids) { sampler_.remember(ctx_, ids); }
+  /// Shows ids that the state already holds, in their order, to the repetition penalty and the bans.
+  void remember(std::span<const TokenId> ids) {
+    sampler_.remember(ctx_, ids);
+    bans_.append(ids);
+  }
+
+  /// Replaces the bans, from the next choice on. They look back on every prompt, but only on the tokens that next() fed
+  /// while some ban was set. `stop_ids` are those that the minimum lengths hold back.
+  void ban(const TokenBans& bans, std::span<const TokenId> stop_ids = {});
 
   /// Feeds a prompt and chooses the token that follows it.
   TokenId start(std::span<const TokenId> prompt);
@@ -45,20 +56,30 @@ class Generator {
 
  private:
   TokenId chosen() {
-    TokenId id = 0;
-    ctx_.read(token_, std::span(&id, 1));
-    return id;
+    ctx_.read(token_, std::span(&last_, 1));
+    ++new_tokens_;
+    return last_;
   }
 
   Context<B>& ctx_;
   const Model& model_;
   State<B>& state_;
   Sampler<B> sampler_;
+  detail::BanList bans_;
+  detail::BanMask<B> mask_;
   Tensor<B, TokenId> token_;
+  TokenId last_ = 0;      // What `token_` holds.
+  Index new_tokens_ = 0;  // Chosen since the last prompt.
   detail::StepRecorder<B> recorder_;
 };
 
 // The entry points stand outside the class, as compilers instantiate inline members even of an extern template.
+
+template <Backend B, LanguageModel<B> Model>
+void Generator<B, Model>::ban(const TokenBans& bans, std::span<const TokenId> stop_ids) {
+  bans_.set(bans, stop_ids);
+  if (bans_.active()) mask_.set(ctx_, model_.vocab_size(), bans_.always());
+}
 
 template <Backend B, LanguageModel<B> Model>
 TokenId Generator<B, Model>::start(std::span<const TokenId> prompt) {
@@ -71,6 +92,12 @@ TokenId Generator<B, Model>::start(std::span<const TokenId> prompt) {
 template <Backend B, LanguageModel<B> Model>
 TokenId Generator<B, Model>::start(MutableView<B> logits) {
   if (token_.empty()) token_ = ctx_.template tensor<TokenId>(1, 1);
+  new_tokens_ = 0;
+  if (bans_.active()) {
+    bans_.reserve(std::min<Index>(state_.capacity() - state_.position(), 1 << 17));
+    const std::span<const TokenId> banned = bans_.list(0, state_.position());
+    mask_.apply(ctx_, logits, ctx_.upload(banned, std::ssize(banned)));
+  }
   sampler_.prepare(ctx_);
   sampler_.choose(ctx_, token_, logits);
   const TokenId id = chosen();
@@ -86,10 +113,16 @@ TokenId Generator<B, Model>::next() {
   recorder_.begin();
   const auto table = recorder_.add_table(state_, 1);
   const auto uniform = recorder_.add(std::array{sampler_.draw()});
+  typename detail::StepRecorder<B>::template Input<TokenId> banned;
+  if (bans_.active()) {
+    bans_.append({&last_, 1});
+    banned = recorder_.add(bans_.list(new_tokens_, state_.position() + 1));
+  }
   recorder_.run(ctx_, detail::Record::at_once, [&] {
     const Batch<B> batch = recorder_.batch(ctx_, table);
-    sampler_.choose_with(ctx_, token_, model_(ctx_, View<B, TokenId>(token_), batch, Outputs::last),
-                         recorder_[uniform]);
+    const Tensor<B> logits = model_(ctx_, View<B, TokenId>(token_), batch, Outputs::last);
+    if (bans_.active()) mask_.apply(ctx_, logits, recorder_[banned]);
+    sampler_.choose_with(ctx_, token_, logits, recorder_[uniform]);
   });
   recorder_.advance(table);
   return chosen();

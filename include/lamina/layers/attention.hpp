@@ -38,7 +38,8 @@ struct AttentionOptions {
   AttentionKeys keys;
 
   CacheShape cache_shape() const {
-    return {kv_heads != 0 ? kv_heads : heads, head_dim != 0 || heads == 0 ? head_dim : width / heads, window};
+    return {kv_heads != 0 ? kv_heads : heads, head_dim != 0 || heads == 0 ? head_dim : width / heads, window,
+            rope.max_positions, rope.long_rope.short_capacity};
   }
 };
 
@@ -53,8 +54,9 @@ class Attention {
         query_width_(o.heads * shape_.head_dim),
         inputs_(input_projections(at, o)),
         output_(at / o.keys.output, {query_width_, o.width, o.output_bias}),
-        positions_(at, shape_.head_dim, o.rope),
-        attend_{1.0F / std::sqrt(static_cast<float>(shape_.head_dim)), o.causal ? Sight::causal : Sight::all} {
+        positions_(at, shape_.head_dim, unfolded_rope(o)),
+        attend_{folded_factor(o) * folded_factor(o) / std::sqrt(static_cast<float>(shape_.head_dim)),
+                o.causal ? Sight::causal : Sight::all} {
     if (!o.head_norm_eps) return;
     query_norm_.emplace(at / o.keys.query_norm, NormOptions{shape_.head_dim, *o.head_norm_eps});
     key_norm_.emplace(at / o.keys.key_norm, NormOptions{shape_.head_dim, *o.head_norm_eps});
@@ -90,6 +92,21 @@ class Attention {
     if (o.heads % shape.heads != 0)
       throw ConfigError(o.heads, " query heads cannot share ", shape.heads, " key heads evenly");
     return shape;
+  }
+
+  /// Where whole heads turn, RoPE's attention factor only scales the scores, and there it costs no operation.
+  bool folds_factor(const AttentionOptions& o) const {
+    return std::same_as<Positions, Rope<B>> && (o.rope.rotated == 0 || o.rope.rotated == shape_.head_dim);
+  }
+
+  float folded_factor(const AttentionOptions& o) const {
+    return folds_factor(o) ? static_cast<float>(o.rope.attention_factor) : 1.0F;
+  }
+
+  RopeOptions unfolded_rope(const AttentionOptions& o) const {
+    RopeOptions rope = o.rope;
+    if (folds_factor(o)) rope.attention_factor = 1.0;
+    return rope;
   }
 
   Index key_width() const { return shape_.heads * shape_.head_dim; }

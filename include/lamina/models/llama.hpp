@@ -24,7 +24,7 @@ struct Llama : CausalLm<B, P, Block> {
   using CausalLm<B, P, Block>::CausalLm;
 };
 
-/// From a `config.json` whose `model_type` is "llama", "mistral" or "qwen2".
+/// From a `config.json` whose `model_type` is "llama", "mistral", "ministral" or "qwen2".
 struct LlamaConfig : DecoderConfig {
   /// Refuses a field that would change the result in a way that lamina does not implement.
   static LlamaConfig from(const ConfigFile& file);

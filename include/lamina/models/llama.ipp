@@ -25,8 +25,8 @@ inline DecoderConfig read_llama(const ConfigFile& fields) {
 
 LAMINA_BODY LlamaConfig LlamaConfig::from(const ConfigFile& file) {
   const ConfigFile fields = detail::LlamaLayout::fields_of(file);
-  const std::string family = fields.choice("model_type", {"llama", "mistral", "qwen2"});
-  if (family == "mistral") return {detail::read_mistral(fields)};
+  const std::string family = fields.choice("model_type", {"llama", "mistral", "ministral", "qwen2"});
+  if (family == "mistral" || family == "ministral") return {detail::read_mistral(fields)};
   if (family == "qwen2") return {detail::read_qwen2(fields)};
   return {detail::read_llama(fields)};
 }

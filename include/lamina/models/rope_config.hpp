@@ -9,7 +9,8 @@
 namespace lamina {
 
 /// RoPE as a transformers config gives it: in `rope_parameters`, perhaps by layer type, or in the older `rope_theta`
-/// and `rope_scaling`.
+/// and `rope_scaling`. Its type is `default`, `linear`, `llama3`, `yarn`, `longrope` or `dynamic`, and it turns whole
+/// heads.
 RopeOptions read_rope(const ConfigFile& file, std::string_view layer_type = "full_attention");
 
 }  // namespace lamina

@@ -1,11 +1,79 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <string>
+#include <vector>
 
 #include <lamina/core/detail/linkage.hpp>
+#include <lamina/core/state.hpp>
 #include <lamina/models/rope_config.hpp>
 
 namespace lamina {
+namespace detail {
+
+/// The scaled types of RoPE, each of which adds its fields to the options.
+struct RopeFields {
+  ConfigFile model;  ///< The whole config.
+  ConfigFile rope;   ///< The object that names the type.
+
+  Index max_positions() const { return model.size("max_position_embeddings", {}, StateOptions::kEndless); }
+
+  /// The length before scaling. As in transformers, a value beside the object wins over one inside it.
+  Index original_positions() const {
+    const char* field = "original_max_position_embeddings";
+    if (!model.has(field) && !rope.has(field) && model.has("max_position_embeddings")) return max_positions();
+    return (model.has(field) ? model : rope).size(field, {}, StateOptions::kEndless);
+  }
+
+  /// `factor`, or else the ratio of the two lengths.
+  double stretch() const {
+    if (rope.has("factor")) return rope.positive("factor");
+    return static_cast<double>(max_positions()) / static_cast<double>(original_positions());
+  }
+
+  /// A number above 0, in a field where 0 stands for the default.
+  double positive_or(const char* field, double fallback) const {
+    return rope.get<double>(field, 0.0) == 0.0 ? fallback : rope.positive(field);
+  }
+
+  void read_llama3(RopeOptions& options) const {
+    options.scaling = {rope.positive("factor"), static_cast<double>(original_positions()),
+                       rope.positive("low_freq_factor"), rope.positive("high_freq_factor")};
+    if (options.scaling.high_turns <= options.scaling.low_turns)
+      rope.refuse("high_freq_factor", "expected more than low_freq_factor");
+  }
+
+  void read_yarn(RopeOptions& options) const {
+    if (options.theta <= 1.0) rope.over(model).refuse("rope_theta", "YaRN needs more than 1");
+    const bool truncate = !rope.is_null("truncate") && rope.get<bool>("truncate", true);
+    const double factor = stretch();
+    options.scaling = {factor, static_cast<double>(original_positions()), positive_or("beta_slow", 1.0),
+                       positive_or("beta_fast", 32.0), truncate ? RopeRamp::whole_pairs : RopeRamp::pairs};
+    const auto gain = [&](double weight) { return 0.1 * weight * std::log(std::max(factor, 1.0)) + 1.0; };
+    const double mscale = positive_or("mscale", 0.0);
+    const double all_dim = positive_or("mscale_all_dim", 0.0);
+    const double implied = mscale != 0.0 && all_dim != 0.0 ? gain(mscale) / gain(all_dim) : gain(1.0);
+    options.attention_factor = rope.positive("attention_factor", implied);
+  }
+
+  void read_longrope(RopeOptions& options) const {
+    const auto factors = [&](const char* field) {
+      std::vector<double> values = rope.list<double>(field);
+      if (values.empty() || std::ranges::min(values) <= 0.0) rope.refuse(field, "expected a list of numbers above 0");
+      return values;
+    };
+    const Index original = original_positions();
+    if (original == 1) model.over(rope).refuse("original_max_position_embeddings", "LongRoPE needs more than 1");
+    options.long_rope = {original, factors("short_factor"), factors("long_factor")};
+    options.attention_factor =
+        rope.has("attention_factor")
+            ? rope.positive("attention_factor")
+            : std::sqrt(1.0 + std::log(std::max(stretch(), 1.0)) / std::log(static_cast<double>(original)));
+  }
+};
+
+}  // namespace detail
 
 LAMINA_BODY RopeOptions read_rope(const ConfigFile& file, std::string_view layer_type) {
   ConfigFile rope = file.child(file.child("rope_scaling").empty() ? "rope_parameters" : "rope_scaling");
@@ -16,16 +84,16 @@ LAMINA_BODY RopeOptions read_rope(const ConfigFile& file, std::string_view layer
   }
   RopeOptions options{
       .theta = rope.positive("rope_theta", current.positive("rope_theta", file.positive("rope_theta", 10000.0)))};
-  for (const ConfigFile& place : {file, rope}) place.expect("partial_rotary_factor", 1.0);
-  const std::string type = rope.choice(rope.spelling({"rope_type", "type"}), {"default", "linear", "llama3"});
-  if (type != "default") options.scaling.factor = rope.positive("factor");
-  if (type == "llama3") {
-    options.scaling.original_positions = rope.positive("original_max_position_embeddings");
-    options.scaling.low_turns = rope.positive("low_freq_factor");
-    options.scaling.high_turns = rope.positive("high_freq_factor");
-    if (options.scaling.high_turns <= options.scaling.low_turns)
-      rope.refuse("high_freq_factor", "expected more than low_freq_factor");
-  }
+  // In these families transformers fails on another value, or with the default type drops it without a word.
+  rope.over(file).expect("partial_rotary_factor", 1.0);
+  const std::string type =
+      rope.choice(rope.spelling({"rope_type", "type"}), {"default", "linear", "llama3", "yarn", "longrope", "dynamic"});
+  const detail::RopeFields fields{file, rope};
+  if (type == "linear") options.scaling.factor = rope.positive("factor");
+  if (type == "llama3") fields.read_llama3(options);
+  if (type == "yarn") fields.read_yarn(options);
+  if (type == "longrope") fields.read_longrope(options);
+  if (type == "dynamic") options.max_positions = fields.max_positions();  // Up to there its factor has no effect.
   return options;
 }
 

@@ -20,7 +20,7 @@ class TextPipeline::Session {
           const TextOptions& text)
       : tokenizer_folder_(text.tokenizer.empty() ? folder : text.tokenizer),
         tokenizer_(tokenizer_folder_),
-        generation_(GenerateOptions::read(folder)) {
+        generation_(GenerateOptions::read(folder, options.load.notice)) {
     if (tokenizer_.eos()) generation_.stop_ids.push_back(*tokenizer_.eos());
     if (text.require_chat_format) format();
     stream_ = job.open(folder, options);

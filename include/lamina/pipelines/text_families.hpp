@@ -31,7 +31,7 @@ DecoderConfig parse_as(const ConfigFile& file) {
 }
 
 inline std::vector<StockTextFamily> stock_text_families() {
-  return {{Family("llama", {"mistral", "qwen2"}), parse_as<LlamaConfig>},
+  return {{Family("llama", {"mistral", "ministral", "qwen2"}), parse_as<LlamaConfig>},
           {Family("qwen3"), parse_as<Qwen3Config>},
           {Family("chatglm"), parse_as<ChatGlmConfig>}};
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <limits>
 #include <utility>
 #include <vector>
 
@@ -22,6 +23,9 @@ class KvCache {
     Index bytes = 0;
     for (Index layer = 0; layer < std::ssize(shapes_); ++layer) bytes += 2 * array_bytes(layer);
     storage_ = BasicTensor<M, std::byte>(1, bytes);
+    for (const CacheShape& shape : shapes_) {
+      if (shape.max_positions > 0) max_positions_ = std::min(max_positions_, shape.max_positions);
+    }
     std::vector<CacheLayer> layers;
     std::byte* next = storage_.data();
     for (Index layer = 0; layer < std::ssize(shapes_); ++layer) {
@@ -45,6 +49,14 @@ class KvCache {
   Index step_rows() const { return step_rows_; }
   Index bytes() const { return storage_.size(); }
   const CacheLayer* directory() const { return directory_.data(); }
+
+  /// The least of the layers' limits, which may be below the capacity.
+  Index max_positions() const { return max_positions_; }
+
+  /// Whether a layer's keys are turned with LongRoPE's long factors.
+  bool is_long(Index layer) const {
+    return shapes_[layer].short_capacity > 0 && capacity_ > shapes_[layer].short_capacity;
+  }
 
   Index slots(Index layer) const {
     const Index window = shapes_[layer].window;
@@ -79,6 +91,7 @@ class KvCache {
   DType dtype_;
   Index capacity_;
   Index step_rows_;
+  Index max_positions_ = std::numeric_limits<Index>::max();
   BasicTensor<M, std::byte> storage_;
   BasicTensor<M, CacheLayer> directory_;
 };

@@ -160,7 +160,8 @@ class StepRecorder {
     }
     for (Index layer = 0; kReplays && layer < Batch<B>::layers(segments); ++layer) {
       const CacheView<B> cache = Batch<B>::layer(segments, {}, layer);
-      note(cache.shape.heads, cache.shape.head_dim, cache.shape.window, cache.dtype, cache.most_slots);
+      note(cache.shape.heads, cache.shape.head_dim, cache.shape.window, cache.dtype, cache.most_slots,
+           cache.long_streams);
     }
   }
 

@@ -27,8 +27,9 @@ class LlamaLayout {
   DecoderConfig config_;
 };
 
-/// `sliding_window`, which is 4096 if absent and none, or 0, if null.
-Index read_sliding_window(const ConfigFile& fields);
+/// Each layer's window, 0 for none. The layers that slide are those that `layer_types` names, or else those from
+/// `first_sliding` on.
+std::vector<Index> read_layer_windows(const ConfigFile& fields, Index layers, Index first_sliding);
 
 }  // namespace lamina::detail
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <string>
 #include <vector>
 
 #include <lamina/core/detail/linkage.hpp>
@@ -37,13 +39,36 @@ LAMINA_BODY DecoderConfig LlamaLayout::stack(const std::vector<Index>& windows) 
     attention.window = windows[layer];
     attention.rope = read_rope(fields_, attention.window == 0 ? "full_attention" : "sliding_attention");
   }
+  // YaRN is often switched on in a config whose max_position_embeddings stays as it was.
+  const RopeScaling& scaling = config.blocks.front().attention.rope.scaling;
+  if (scaling.ramp != RopeRamp::turns) {
+    const double stretched = std::min<double>(scaling.factor * scaling.original_positions, StateOptions::kEndless);
+    config.max_positions = std::max(config.max_positions, static_cast<Index>(stretched));
+  }
   return config;
 }
 
-LAMINA_BODY Index read_sliding_window(const ConfigFile& fields) {
+/// `sliding_window`, which is 4096 if absent and none, or 0, if null.
+inline Index read_sliding_window(const ConfigFile& fields) {
   const Index window = fields.is_null("sliding_window") ? 0 : fields.get<Index>("sliding_window", 4096);
   if (window < 0) fields.refuse("sliding_window", "expected a number of positions");
   return window;
+}
+
+LAMINA_BODY std::vector<Index> read_layer_windows(const ConfigFile& fields, Index layers, Index first_sliding) {
+  const Index window = read_sliding_window(fields);
+  const auto kinds = fields.list<std::string>("layer_types");
+  if (fields.has("layer_types") && std::ssize(kinds) != layers)
+    fields.refuse("layer_types", concat("expected ", layers, " entries"));
+  for (const std::string& kind : kinds) {
+    if (kind != "full_attention" && kind != "sliding_attention")
+      fields.refuse("layer_types", concat("lamina does not implement \"", kind, '"'));
+  }
+  std::vector<Index> windows(layers, 0);
+  for (Index layer = 0; layer < layers; ++layer) {
+    if (kinds.empty() ? layer >= first_sliding : kinds[layer] == "sliding_attention") windows[layer] = window;
+  }
+  return windows;
 }
 
 }  // namespace lamina::detail

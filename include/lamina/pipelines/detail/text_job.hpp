@@ -64,16 +64,29 @@ struct TextJob {
   std::function<std::unique_ptr<TokenStream>(const std::filesystem::path& folder, const PipelineOptions&)> open;
 };
 
+/// Says what a stream's capacity means for a model that was made for `limit` positions and has a layer of this shape.
+inline void tell_of_capacity(const NoticeCallback& notice, Index capacity, Index limit, const CacheShape& layer) {
+  if (capacity > limit) {
+    tell(notice, "the model was made for ", limit, " positions, not ", capacity,
+         layer.max_positions > 0 ? ", and its dynamic RoPE is refused past them" : ", and may err past them");
+  }
+  if (layer.short_capacity > 0 && capacity > layer.short_capacity) {
+    tell(notice, "a context of ", capacity, " positions takes LongRoPE's long factors from its start; one of ",
+         layer.short_capacity, " or fewer takes the short ones, as transformers does for a short text");
+  }
+}
+
 template <Backend B, class Model, class Config>
 std::unique_ptr<TokenStream> open_token_stream(const std::filesystem::path& folder, const Config& config,
                                                const PipelineOptions& options) {
   Index limit = StateOptions::kEndless;
   if constexpr (requires { Index{config.max_positions}; }) limit = config.max_positions;
   const Index capacity = options.capacity_for(limit);
-  if (capacity > limit) {
-    tell(options.load.notice, "the model was made for ", limit, " positions, not ", capacity,
-         ", and may err past them");
+  CacheShape layer;
+  if constexpr (requires { config.blocks.front().attention.cache_shape(); }) {
+    if (!config.blocks.empty()) layer = config.blocks.front().attention.cache_shape();
   }
+  tell_of_capacity(options.load.notice, capacity, limit, layer);
   const auto load_model = [&] { return load<Model>(open_checkpoint(folder), config, options.load); };
   return std::make_unique<TokenStreamOf<B, Model>>(options.context, load_model, capacity);
 }
