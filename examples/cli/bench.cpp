@@ -47,6 +47,7 @@ class Bench : public Command {
     const auto families = common_.families();
     const std::vector<std::string> presets = tools::presets(families);
     if (std::ranges::count(presets, common_.model) != 0) {
+      if (!common_.revision.empty()) throw UsageError("--revision is for a hub name, and not for a preset");
       return tools::bench_preset(families, common_.model, work_, common_.pipeline_options());
     }
     if (common_.model.find('/') == std::string::npos && !is_present(common_.model)) {
@@ -54,7 +55,7 @@ class Bench : public Command {
       for (const std::string& preset : presets) names += " " + preset;
       throw InputError(common_.model, " is no folder and no preset; the presets are", names);
     }
-    const std::filesystem::path folder = resolve(common_.model);
+    const std::filesystem::path folder = common_.model_folder(tools::check);
     return tools::bench(families, folder, work_, common_.pipeline_options());
   }
 

@@ -30,6 +30,8 @@ WeightFormat format_named(const std::string& name) {
   return formats.at(name);
 }
 
+void show_notice(std::string_view line) { note(concat("lamina: ", line)); }
+
 class ProgressBar {
  public:
   explicit ProgressBar(std::string verb) : verb_(std::move(verb)) {}
@@ -70,8 +72,20 @@ class ProgressBar {
 
 }  // namespace
 
+void ModelArgument::declare(Flags& flags, const std::string& help) {
+  flags.text("model", model, help);
+  flags.text("--revision", revision, "The branch, tag or full commit hash of a model on the hub; main by default");
+}
+
+std::filesystem::path ModelArgument::folder(Fetch what, const FolderCheck& check) const {
+  if (!revision.empty() && is_present(model)) {
+    throw UsageError("--revision is for a hub name, and " + model + " is a local path");
+  }
+  return resolve(model, what, check, revision);
+}
+
 void Common::declare(Flags& flags) {
-  flags.text("model", model, "A folder, or a hub name such as org/model");
+  ModelArgument::declare(flags, "A folder, or a hub name such as org/model");
   flags.choice("--backend", backend, {"cpu", "reference", "cuda"}, "Where to compute");
   flags.choice("--precision", precision, {"fast", "exact"}, "exact keeps activations and caches in float32");
   flags.choice("--weights", weights, {"stored", "bf16", "int8", "int4"}, "How to hold dense weights");
@@ -84,13 +98,18 @@ void Common::declare(Flags& flags) {
               "The most positions; 4096, or the model's limit if that is less");
 }
 
+std::filesystem::path Common::model_folder(void (*check)(const Families&, const std::filesystem::path&)) const {
+  const Families known = families();
+  return folder(Fetch::model, [&](const std::filesystem::path& configs) { check(known, configs); });
+}
+
 PipelineOptions Common::pipeline_options() const {
   const auto thread_count = static_cast<int>(threads.value_or(0));
   PipelineOptions options{
       .load = {.weights = format_named(weights),
                .threads = thread_count,
                .progress = progress_bar("loading"),
-               .notice = [](std::string_view line) { note(concat("lamina: ", line)); }},
+               .notice = show_notice},
       .context = {precision == "exact" ? Precision::exact : Precision::fast, thread_count},
       .capacity = context,
       .resolve = [](std::string_view name, hub::Files files) { return resolve(std::string(name), files); }};
@@ -117,9 +136,12 @@ std::uint64_t Common::seed_or_fresh() const {
   return seed.value_or(std::chrono::system_clock::now().time_since_epoch().count());
 }
 
-std::filesystem::path resolve(const std::string& folder_or_name, [[maybe_unused]] Fetch what) {
+std::filesystem::path resolve(const std::string& folder_or_name, [[maybe_unused]] Fetch what,
+                              [[maybe_unused]] const FolderCheck& check, [[maybe_unused]] const std::string& revision) {
 #ifdef LAMINA_WITH_HUB
-  return hub::resolve(folder_or_name, {.files = what, .progress = progress_bar("downloading")});
+  hub::Options options{.files = what, .progress = progress_bar("downloading"), .notice = show_notice, .check = check};
+  if (!revision.empty()) options.revision = revision;
+  return hub::resolve(folder_or_name, options);
 #else
   if (!is_present(folder_or_name))
     throw FileError(folder_or_name, ": no such folder, and this build has no hub client");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <sstream>
 #include <string>
@@ -15,9 +16,24 @@
 
 namespace lamina::cli {
 
-/// The arguments of every command that loads a model.
-struct Common {
+using Fetch = hub::Files;
+
+/// Throws for a folder whose configs show that it is of no use.
+using FolderCheck = std::function<void(const std::filesystem::path& folder)>;
+
+/// MODEL and its revision, for every command that takes one.
+struct ModelArgument {
   std::string model;
+  std::string revision;
+
+  void declare(Flags& flags, const std::string& help);
+
+  /// The one way from MODEL to a folder. A hub name is downloaded if need be, its weights only once `check` has passed.
+  std::filesystem::path folder(Fetch what, const FolderCheck& check = {}) const;
+};
+
+/// The arguments of every command that loads a model.
+struct Common : ModelArgument {
   std::string backend = "cpu";
   std::string precision = "fast";
   std::string weights = "stored";
@@ -28,6 +44,9 @@ struct Common {
   std::optional<Index> context;
 
   void declare(Flags& flags);
+
+  /// MODEL's folder, for the pipeline or the tools whose `check` this is.
+  std::filesystem::path model_folder(void (*check)(const Families&, const std::filesystem::path&)) const;
 
   /// Fetches the adapter if need be. Progress and notices go to standard error, and hub names are downloaded.
   PipelineOptions pipeline_options() const;
@@ -42,10 +61,10 @@ struct Common {
 /// A UsageError if an output would replace another file of the same command.
 void refuse_same_file(const std::string& kept, const std::string& written);
 
-using Fetch = hub::Files;
-
-/// A local path as it is, or the folder of a hub name, which is downloaded if need be.
-std::filesystem::path resolve(const std::string& folder_or_name, Fetch what = Fetch::model);
+/// For names other than MODEL: a local path as it is, or the folder of a hub name, which is downloaded if need be.
+/// An empty `revision` is the main branch.
+std::filesystem::path resolve(const std::string& folder_or_name, Fetch what, const FolderCheck& check = {},
+                              const std::string& revision = "");
 
 /// Draws on standard error once a job has taken a moment: a bar on a terminal, and else a line now and then.
 ProgressCallback progress_bar(const std::string& verb);

@@ -30,9 +30,11 @@ class Forward : public Command {
     refuse_same_file(inputs_, outputs_);
     refuse_same_file(inputs_, trace_);
     refuse_same_file(outputs_, trace_);
-    const std::filesystem::path folder = resolve(common_.model);
+    const tools::ForwardOptions files{inputs_, outputs_, trace_, greedy_.value_or(0)};
+    tools::check(files);
+    const std::filesystem::path folder = common_.model_folder(tools::check);
     const auto families = common_.families();
-    tools::forward(families, folder, {inputs_, outputs_, trace_, greedy_.value_or(0)}, common_.pipeline_options());
+    tools::forward(families, folder, files, common_.pipeline_options());
     return 0;
   }
 

@@ -61,7 +61,7 @@ class Inspect : public Command {
   }
 
   int run() override {
-    const std::filesystem::path folder = resolve(common_.model);
+    const std::filesystem::path folder = common_.model_folder(tools::check);
     const auto families = common_.families();
     const tools::Inspection found = tools::inspect(families, folder, common_.pipeline_options());
     const BindReport& report = found.report;

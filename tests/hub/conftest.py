@@ -1,10 +1,14 @@
 import os
 import random
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from fake_hub import COMMIT, NAME, WEIGHTS, FakeHub
+
+# The command line's tests know how to put whole models together.
+sys.path += [str(Path(__file__).parents[1] / "cli" / family) for family in ("maya3", "speechllm")]
 
 
 class Client:
@@ -18,6 +22,7 @@ class Client:
         self.snapshot = self.repo / "snapshots" / COMMIT
         self.progress = []
         self.pauses = []
+        self.notices = []
 
     def start(self, *args, launcher=(), **env):
         command = [*launcher, Path(os.environ["LAMINA_BIN"]).resolve() / "hub_probe", *(args or [NAME])]
@@ -31,7 +36,8 @@ class Client:
             process.kill()
         assert process.returncode == status, err
         self.pauses = [int(line.split()[1]) for line in out.splitlines() if line.startswith("pause ")]
-        return err if status else [line for line in out.splitlines() if not line.startswith("pause ")]
+        self.notices = [line.removeprefix("notice ") for line in out.splitlines() if line.startswith("notice ")]
+        return err if status else [line for line in out.splitlines() if not line.startswith(("pause ", "notice "))]
 
     def resolve(self, *args, **env):
         *self.progress, folder = self.finish(self.start(*args, **env))

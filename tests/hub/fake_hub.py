@@ -1,6 +1,7 @@
-"""A loopback server that answers like the hub's /resolve endpoint, and can be told to misbehave."""
+"""A loopback server that answers like the hub's /resolve endpoint and its listing, and can be told to misbehave."""
 
 import hashlib
+import json
 import ssl
 import threading
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from urllib.parse import unquote
 NAME = "org/model"
 COMMIT = "c0" * 20
 WEIGHTS = "model.safetensors"
+LISTING = f"/api/models/{NAME}/revision/{COMMIT}"
 
 
 @dataclass
@@ -66,7 +68,10 @@ class FakeHub(ThreadingHTTPServer):
     def answer(self, method: str, path: str, asked: dict[str, str]) -> Exchange:
         revision, _, file = map(unquote, path.removeprefix(f"/{NAME}/resolve/").partition("/"))
         exchange = Exchange(method, file, asked)
-        if revision in (self.branch, self.commit) and file in self.files:
+        if path == LISTING:
+            exchange.file = LISTING
+            exchange.reply(200, json.dumps({"id": NAME, "siblings": [{"rfilename": n} for n in self.files]}).encode())
+        elif revision in (self.branch, self.commit) and file in self.files:
             content = self.files[file]
             start = int(asked.get("range", "bytes=0-").removeprefix("bytes=").rstrip("-"))
             exchange.reply(200, content[start:], etag=f'"{etag_of(file, content)}"', x_repo_commit=self.commit)
@@ -89,7 +94,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         exchange = self.server.answer(self.command, self.path, {k.lower(): v for k, v in self.headers.items()})
-        self.send_response(exchange.status)
+        self.send_response_only(exchange.status)
         for name, value in ({"content-length": str(len(exchange.body))} | exchange.headers).items():
             if value:
                 self.send_header(name, value)

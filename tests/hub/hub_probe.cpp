@@ -1,11 +1,12 @@
 // hub_probe NAME [model|tokenizer|adapter [REVISION [CANCEL_AT_BYTES]]]
-// Prints a line for each progress report and each pause and then the folder, or the error's class and message on
-// standard error.
+// Prints a line for each progress report, notice and pause and then the folder, or the error's class and message
+// on standard error.
 #include <ctime>
 #include <exception>
 #include <iostream>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <lamina/hub/resolve.hpp>
@@ -42,6 +43,7 @@ int main(int argc, char** argv) try {
     std::cout << progress.done << ' ' << progress.total << ' ' << progress.item << '\n' << std::flush;
     if (args.size() > 3 && progress.done >= std::stoull(args[3])) throw std::runtime_error("cancelled");
   };
+  options.notice = [](std::string_view line) { std::cout << "notice " << line << '\n'; };
   std::cout << lamina::hub::resolve(args.at(0), options).string() << '\n';
   return 0;
 } catch (const std::exception& error) {

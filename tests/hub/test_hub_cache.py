@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from fake_hub import COMMIT, NAME, WEIGHTS, etag_of
+from fake_hub import COMMIT, LISTING, NAME, WEIGHTS, etag_of
 
 
 def index_of(*shards):
@@ -72,6 +72,7 @@ def test_optional_files_are_tried_once_and_not_required(client, hub, status):
     (client.snapshot / "generation_config.json").unlink()
     hub.faults.append(lambda exchange: exchange.reply(status))
     assert "generation_config.json" not in client.content()
+    assert any("may not be all" in notice for notice in client.notices) == (status == 500)
     hub.faults.clear()
     assert client.content() == hub.files
 
@@ -91,13 +92,19 @@ MAYA3 = {
     "maya3_config.json": b'{"model": {"backbone": "lm"}}',
     "lm/config.json": b"{}",
     "lm/tokenizer.json": b"{}",
-    "voices/voices.json": b'{"voices": [{"name": "A", "ecapa": "a.npy", "ref_clips": [{"codes": "a/0.npy"}]}]}',
+    "voices/voices.json": b'{"voices": [{"name": "A", "ecapa": "a.npy", "ref_clips": [{"codes": "a/0.npy"}]},'
+    b'{"name": "b.npy", "ecapa": "../b.speaker"}]}',
+    "b.speaker": b"0",
     "voices/a.npy": b"1",
     "voices/a/0.npy": b"2",
     WEIGHTS: b"3",
 }
 SHARDED = {"config.json": b"{}", f"{WEIGHTS}.index.json": index_of("a 1.safetensors", "b.safetensors")}
 GPTQ = {"config.json": b"{}", "quantize_config.json": b'{"bits": 4, "group_size": 32, "model_file_base_name": "q"}'}
+ADAPTER = {"adapter_config.json": b"{}", "adapter_model.safetensors": b"a"}
+TEXT = dict.fromkeys(["tokenizer.json", "tokenizer_config.json", "chat_template.jinja", "added_tokens.json"], b"{}")
+CONFIGS = {"config.json": b"{}", "generation_config.json": b"{}"}
+TEMPLATES = {"chat_template.jinja": b"c"} | {f"additional_chat_templates/{n}.jinja": b"t" for n in ("tool_use", "rag")}
 
 
 @pytest.mark.parametrize(
@@ -111,18 +118,136 @@ GPTQ = {"config.json": b"{}", "quantize_config.json": b'{"bits": 4, "group_size"
         ("model", {"maya3_config.json": b"{}", "backbone/config.json": b"{}", WEIGHTS: b"3"}),
         ("tokenizer", {name: MAYA3[name] for name in ("maya3_config.json", "lm/tokenizer.json")}),
         ("tokenizer", {"tokenizer.model": b"t", "tokenizer_config.json": b"{}", "chat_template.jinja": b"c"}),
-        ("adapter", {"adapter_config.json": b"{}", "adapter_model.safetensors": b"a"}),
+        ("tokenizer", {"tokenizer_config.json": b"{}"}),
+        ("tokenizer", TEMPLATES),
+        ("tokenizer", {"vocab.json": b"{}", "merges.txt": b"m", "chat_template.json": b"{}"}),
+        ("tokenizer", dict.fromkeys(["spiece.model", "sentencepiece.bpe.model", "tokenizer_spm_32k_3.model"], b"s")),
+        ("tokenizer", {"adapter_config.json": b"{}"}),
+        ("adapter", ADAPTER),
+        ("adapter", ADAPTER | TEXT | CONFIGS),
+        ("adapter", {"adapter_config.json": b"{}", "adapter_model.bin": b"a"}),
+        ("model", ADAPTER | TEXT),
+        ("model", ADAPTER | TEXT | CONFIGS | {WEIGHTS: b"3"}),
+        ("model", CONFIGS | {"adapter_config.json": b"{}", WEIGHTS: b"3"}),
     ],
 )
 def test_the_files_that_are_fetched(client, hub, kind, wanted):
     hub.files = wanted | {"pytorch_model.bin": b"pickle", "stray.safetensors": b"stray"}
     assert client.content(NAME, kind) == wanted
+    hub.log.clear()
+    assert client.content(NAME, kind) == wanted
+    assert not hub.log
+
+
+def test_an_adapter_with_a_config_and_no_base_is_a_model(client, hub):
+    hub.files = ADAPTER | CONFIGS | TEXT
+    assert client.content() == hub.files == client.content(HF_HUB_OFFLINE="1")
+
+
+def test_weights_that_were_cut_off_do_not_leave_an_adapter_alone(client, hub):
+    hub.files |= ADAPTER
+    client.error(NAME, "model", COMMIT, "1000")
+    assert (client.snapshot / "adapter_model.safetensors").exists()
+    assert f"lacks {WEIGHTS}" in client.error(NAME, "model", COMMIT, HF_HUB_OFFLINE="1")
+    assert client.content(NAME, "model", COMMIT) == hub.files
+
+
+def test_a_tokenizer_that_was_cut_off_does_not_leave_a_template_alone(client, hub):
+    hub.files = TEXT | {"tokenizer.json": bytes(2000)}
+    client.error(NAME, "tokenizer", COMMIT, "1000")
+    assert (client.snapshot / "chat_template.jinja").exists()
+    assert "lacks a tokenizer" in client.error(NAME, "tokenizer", COMMIT, HF_HUB_OFFLINE="1")
+
+
+WEIGHTS_BY_PREFERENCE = [
+    {WEIGHTS: b"1"},
+    {f"{WEIGHTS}.index.json": index_of("model-01.safetensors"), "model-01.safetensors": b"2"},
+    {"pytorch_model.bin": b"3"},
+    {"pytorch_model.bin.index.json": index_of("a.bin", "b.bin"), "a.bin": b"4", "b.bin": b"5"},
+    {"embedding_model.ckpt": b"6"},
+    {"last.ckpt": b"7"},
+]
+
+
+@pytest.mark.parametrize("best", range(len(WEIGHTS_BY_PREFERENCE)))
+def test_only_the_preferred_weights_are_fetched(client, hub, best):
+    hub.files = CONFIGS | {name: data for files in WEIGHTS_BY_PREFERENCE[best:] for name, data in files.items()}
+    assert client.content() == CONFIGS | WEIGHTS_BY_PREFERENCE[best] == client.content(HF_HUB_OFFLINE="1")
+
+
+def test_a_quantised_model_may_name_its_only_file_freely(client, hub):
+    wanted = GPTQ | {"mine-4bit.safetensors": b"q"}
+    hub.files = wanted | {"pytorch_model.bin": b"pickle", "old/other.safetensors": b"o"}
+    assert client.content() == wanted == client.content(HF_HUB_OFFLINE="1")
+
+
+@pytest.mark.parametrize(
+    ("status", "body"),
+    [(404, b""), (401, b""), (502, b""), (200, b"<html>"), (200, b'{"siblings": [3, {"rfilename": "../x.jinja"}]}')],
+)
+def test_a_mirror_need_not_list_files(client, hub, status, body):
+    hub.files |= TEMPLATES
+    hub.on("GET", LISTING, lambda exchange: exchange.reply(status, body))
+    assert hub.files.keys() - client.content().keys() == {"additional_chat_templates/rag.jinja"}
+
+
+@pytest.mark.parametrize("name", [WEIGHTS, "config.json", "generation_config.json"])
+@pytest.mark.parametrize("revision", ["main", COMMIT])
+@pytest.mark.parametrize("change", [-5, 5])
+def test_a_cached_file_of_the_wrong_size_is_fetched_again(client, hub, name, revision, change):
+    client.resolve()
+    size = len(hub.files[name])
+    os.truncate(client.snapshot / name, size + change)
+    fault = f"a damaged {name}, of {size + change} bytes and not {size}"
+    assert fault in client.error(NAME, "model", revision, HF_HUB_OFFLINE="1")
+    hub.log.clear()
+    assert client.content(NAME, "model", revision) == hub.files
+    assert client.notices == [f"{NAME}: the cache holds {fault}; fetching it again"]
+    assert [exchange.file for exchange in hub.log if exchange.method == "GET"] == [name]
+
+
+def test_a_damaged_copy_in_place_of_a_link_is_replaced(client, hub):
+    client.resolve()
+    (client.snapshot / WEIGHTS).unlink()
+    (client.snapshot / WEIGHTS).write_bytes(b"cut")
+    assert client.content() == hub.files
+
+
+def test_a_damaged_file_is_not_used_when_the_hub_fails(client, hub):
+    client.resolve()
+    os.truncate(client.snapshot / "generation_config.json", 0)
+    hub.on("GET", "generation_config.json", lambda exchange: exchange.reply(500))
+    assert "cannot fetch generation_config.json" in client.error()
+    assert "a damaged generation_config.json" in client.error(HF_HUB_OFFLINE="1")
+
+
+@pytest.mark.parametrize("name", [WEIGHTS, "config.json"])
+def test_the_sizes_of_another_clients_files_are_asked_for_once(client, hub, name):
+    client.resolve()
+    shutil.rmtree(client.repo / ".sizes")
+    os.truncate(client.snapshot / name, 5)
+    assert client.content() == hub.files
+    assert len(hub.requests("GET", "tokenizer.json")) == 1
+    hub.log.clear()
+    client.resolve()
+    assert not hub.log
+
+
+def test_a_cached_listing_tells_the_sizes(client, hub):
+    client.resolve()
+    shutil.rmtree(client.repo / ".sizes")
+    (client.repo / "trees").mkdir()
+    listing = {"format_version": 1, "files": {name: {"size": len(data)} for name, data in hub.files.items()}}
+    (client.repo / f"trees/{COMMIT}.json").write_text(json.dumps(listing))
+    os.truncate(client.snapshot / WEIGHTS, 5)
+    assert "of 5 bytes and not 600000" in client.error(HF_HUB_OFFLINE="1")
 
 
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        ({"config.json": b"{}", "pytorch_model.bin": b"pickle"}, "pickled weights"),
+        ({"config.json": b"{}", "a.ckpt": b"a", "b.ckpt": b"b", "model.gguf": b"g"}, "or a single .ckpt file"),
+        ({"adapter_config.json": b"{}"}, "lacks adapter_model.safetensors or adapter_model.bin"),
         (SHARDED | {"a 1.safetensors": b"a"}, "lacks b.safetensors"),
         (SHARDED | {f"{WEIGHTS}.index.json": index_of("../x.safetensors")}, "refusing the shard name"),
         ({"maya3_config.json": b'{"model": {"backbone": "../x"}}'}, 'model.backbone is "../x"; expected a name inside'),

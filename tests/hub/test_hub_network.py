@@ -112,6 +112,46 @@ def test_passing_server_errors_are_retried(client, hub):
     assert client.pauses == [250, 1000]
 
 
+@pytest.mark.parametrize("method", ["HEAD", "GET"])
+@pytest.mark.parametrize(
+    ("headers", "seconds"),
+    [
+        ({"ratelimit": '"resolvers";r=0;t=287'}, 288),
+        ({"ratelimit": '"api"; r=7; t=200, "resolvers"; t = 40; r = 0, "pages";r=0;t=3'}, 41),
+        ({"ratelimit": '"resolvers";r=9;t=200', "retry_after": "90"}, 90),
+        ({"date": "Sun, 06 Nov 1994 08:49:00 GMT", "retry_after": "Sun, 06 Nov 1994 08:49:37 GMT"}, 37),
+        ({"ratelimit": '"resolvers";r=9;t=200'}, None),
+        ({"ratelimit": "t=-3;r=;,,=", "retry_after": "soon"}, None),
+    ],
+)
+def test_a_rate_limit_is_waited_out(client, hub, method, headers, seconds):
+    hub.on(method, WEIGHTS, lambda exchange: exchange.reply(429, **headers), times=1)
+    assert client.content() == hub.files
+    assert client.pauses == [1000 * seconds if seconds else 250]
+    assert [f"waiting {seconds} s" in notice for notice in client.notices] == ([True] if seconds else [])
+
+
+def test_waits_for_a_rate_limit_are_bounded(client, hub):
+    hub.on("HEAD", WEIGHTS, lambda exchange: exchange.reply(429, ratelimit='"resolvers";r=0;t=600'))
+    assert "in 4 attempts: too many requests" in client.error()
+    assert client.pauses == [601_000] * 3
+    hub.on("HEAD", WEIGHTS, lambda exchange: exchange.reply(429, ratelimit=f'"resolvers";r=0;t={2**64 - 1}'))
+    assert f"a wait of {2**64 - 1} s; try again then, or set HF_TOKEN" in client.error()
+    assert not client.pauses
+
+
+def test_the_token_can_be_withheld(client, hub):
+    client.cache.mkdir(parents=True)
+    (client.cache.parent / "token").write_text("stored")
+    client.resolve(NAME, "tokenizer", HF_HUB_DISABLE_IMPLICIT_TOKEN="1")
+    client.resolve(HF_HUB_DISABLE_IMPLICIT_TOKEN="TRUE", HF_TOKEN="secret")
+    assert {exchange.asked.get("authorization") for exchange in hub.log} == {None}
+    hub.faults.append(lambda exchange: exchange.reply(401, x_error_code="GatedRepo"))
+    assert "unset HF_HUB_DISABLE_IMPLICIT_TOKEN" in client.error(NAME, "model", "v2", HF_HUB_DISABLE_IMPLICIT_TOKEN="1")
+    client.error(NAME, "model", "v2", HF_HUB_DISABLE_IMPLICIT_TOKEN="0")
+    assert hub.log[-1].asked["authorization"] == "Bearer stored"
+
+
 def test_a_lasting_server_error_is_not_taken_for_absence(client, hub):
     hub.on("HEAD", "generation_config.json", lambda exchange: exchange.reply(500, x_error_message="on fire"))
     assert "generation_config.json in 4 attempts: the server failed (HTTP 500: on fire)" in client.error()

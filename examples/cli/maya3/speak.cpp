@@ -5,6 +5,8 @@
 #include <fstream>
 #include <iterator>
 
+#include <lamina/checkpoint/load.hpp>
+#include <lamina/models/mimi/config.hpp>
 #include <lamina/pipelines/maya3/voices.hpp>
 #include <lamina/pipelines/plain_text.hpp>
 #include <lamina/pipelines/speak.hpp>
@@ -119,10 +121,12 @@ class Speak : public Command {
     check_usage();
     if (reference_) refuse_same_file(*reference_, output_);
     const lamina::Families families = common_.families();
-    const std::filesystem::path folder = resolve(common_.model);
+    const std::filesystem::path folder = common_.model_folder(SpeakPipeline::check);
     PipelineOptions options = common_.pipeline_options();
     // As a name, --codec is downloaded only once the text has passed its checks.
-    if (codec_) options.resolve = [&](std::string_view /*named*/, Fetch what) { return resolve(*codec_, what); };
+    options.resolve = [&](std::string_view named, Fetch what) {
+      return resolve(codec_.value_or(std::string(named)), what, read_config<MimiConfig>);
+    };
     SpeakPipeline model(families, folder, options, {.defer_loading = true});
     if (list_voices_) return list_voices(model, folder), 0;
     const std::string text = given_text();

@@ -58,7 +58,7 @@ class Listen : public Command {
       throw UsageError("--fields writes the instruction, so it does not go with --instruction");
     if (std::ranges::count(inputs_, "-") > 1) throw UsageError("standard input can be read only once");
     if (!instruction_) asked_ = fields_named(fields_.value_or("Transcript"));
-    const std::filesystem::path folder = resolve(common_.model);
+    const std::filesystem::path folder = common_.model_folder(ListenPipeline::check);
     const lamina::Families families = common_.families();
     const std::string& family = families.family_of(folder).name();
     describes_ = family == "speechllm";

@@ -63,7 +63,7 @@ class Run : public Command {
   }
 
   TextPipeline open() const {
-    const std::filesystem::path folder = resolve(common_.model);
+    const std::filesystem::path folder = common_.model_folder(TextPipeline::check);
     const auto families = common_.families();
     TextOptions text{.require_chat_format = !raw_};
     if (!tokenizer_.empty()) text.tokenizer = resolve(tokenizer_, Fetch::tokenizer);
@@ -107,10 +107,10 @@ class Run : public Command {
 };
 
 class Tokenize : public Command {
-  void declare(Flags& flags) override { flags.text("model", model_, "A folder or hub name with a tokenizer"); }
+  void declare(Flags& flags) override { model_.declare(flags, "A folder or hub name with a tokenizer"); }
 
   int run() override {
-    const text::Tokenizer tokenizer(resolve(model_, Fetch::tokenizer));
+    const text::Tokenizer tokenizer(model_.folder(Fetch::tokenizer));
     std::string line;
     for (const TokenId id : tokenizer.encode(read_standard_input()))
       line.append(line.empty() ? "" : " ").append(std::to_string(id));
@@ -118,7 +118,7 @@ class Tokenize : public Command {
     return 0;
   }
 
-  std::string model_;
+  ModelArgument model_;
 };
 
 const bool kRunAdded = add_command<Run>("run", "Answer a prompt, or chat") &&

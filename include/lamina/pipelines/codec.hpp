@@ -20,6 +20,9 @@ class CodecPipeline {
   /// Opens a folder of one of `families`, such as `codec_families<Cuda>()`.
   CodecPipeline(const Families& families, const std::filesystem::path& folder, const PipelineOptions& options = {});
 
+  /// Refuses a folder that its configs alone show to be of no use here, as hub::Options::check may.
+  static void check(const Families& families, const std::filesystem::path& folder);
+
   const CodecFormat& format() const { return format_; }
 
   /// The codes of a whole clip, whose last frame is filled up with silence. It replaces any stream of samples.

@@ -15,6 +15,10 @@ LAMINA_BODY CodecPipeline::CodecPipeline(const Families& families, const std::fi
                                          const PipelineOptions& options)
     : codec_(detail::open_job<detail::CodecJob>(families, folder, options)), format_(codec_->format()) {}
 
+LAMINA_BODY void CodecPipeline::check(const Families& families, const std::filesystem::path& folder) {
+  families.check<detail::CodecJob>(folder);
+}
+
 LAMINA_BODY std::vector<TokenId> CodecPipeline::encode(std::span<const float> samples, Index codebooks) {
   detail::check_codebooks(codebooks, format_.codebooks);
   detail::check_samples(samples);

@@ -10,7 +10,7 @@ namespace lamina {
 template <class B>
 Families codec_families() {
   static_assert(Backend<B>);
-  return {codec_family(Family("mimi"), detail::open_mimi<B>), codec_family(Family("moshi"), detail::open_mimi<B>)};
+  return {detail::mimi_family<B>("mimi"), detail::mimi_family<B>("moshi")};
 }
 
 }  // namespace lamina

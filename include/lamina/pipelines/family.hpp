@@ -23,6 +23,9 @@ class Family {
   /// `config` is the folder's config.json, and is empty if there is none.
   using Recogniser = std::function<bool(const std::filesystem::path& folder, const ConfigFile& config)>;
 
+  /// Reads the configs that a job of this kind would read, and no other file, and throws what the job would throw.
+  using ConfigCheck = std::function<void(const std::filesystem::path& folder, std::string_view kind)>;
+
   /// For the folders whose `model_type` is `name` or one of `other_types`.
   explicit Family(std::string name, std::initializer_list<std::string> other_types = {});
 
@@ -35,6 +38,12 @@ class Family {
   template <class Job>
   Family& add(Job job) {
     jobs_.emplace(jobs_.begin(), Job::kKind, std::move(job));
+    return *this;
+  }
+
+  /// Lets Families::check() refuse a config that the family cannot run. It replaces any earlier check.
+  Family& check_with(ConfigCheck check) {
+    check_ = std::move(check);
     return *this;
   }
 
@@ -55,6 +64,7 @@ class Family {
   std::string name_;
   std::vector<std::string> model_types_;
   Recogniser recognises_;
+  ConfigCheck check_;
   std::vector<std::pair<std::string, std::any>> jobs_;
 };
 
@@ -80,6 +90,13 @@ class Families {
   const Job& job_for(const std::filesystem::path& folder) const {
     const auto offers = [](const Family& family) { return family.find<Job>() != nullptr; };
     return *family_offering(folder, offers, Job::kKind).template find<Job>();
+  }
+
+  /// Throws what job_for() would, or what the family's check finds in the configs. It needs no weights.
+  template <class Job>
+  void check(const std::filesystem::path& folder) const {
+    job_for<Job>(folder);
+    if (const Family& family = family_of(folder); family.check_) family.check_(folder, Job::kKind);
   }
 
  private:

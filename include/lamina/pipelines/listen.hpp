@@ -21,6 +21,9 @@ class ListenPipeline {
   ListenPipeline(const Families& families, const std::filesystem::path& folder, const PipelineOptions& options = {},
                  const ListenOptions& listen = {});
 
+  /// Refuses a folder that its configs alone show to be of no use here, as hub::Options::check may.
+  static void check(const Families& families, const std::filesystem::path& folder);
+
   Index sample_rate() const { return listener_->sample_rate(); }
 
   /// A whole recording, in place of any that push() has begun.

@@ -17,6 +17,10 @@ LAMINA_BODY ListenPipeline::ListenPipeline(const Families& families, const std::
                                            const PipelineOptions& options, const ListenOptions& listen)
     : listener_(detail::open_job<detail::ListenJob>(families, folder, options, listen, &detail::open_tokenizer)) {}
 
+LAMINA_BODY void ListenPipeline::check(const Families& families, const std::filesystem::path& folder) {
+  families.check<detail::ListenJob>(folder);
+}
+
 LAMINA_BODY Transcript ListenPipeline::transcribe(std::span<const float> samples) {
   reset();
   const Transcript start = push(samples);

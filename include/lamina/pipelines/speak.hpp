@@ -22,6 +22,9 @@ class SpeakPipeline {
   SpeakPipeline(const Families& families, const std::filesystem::path& folder, const PipelineOptions& options = {},
                 const SpeakOptions& speak = {});
 
+  /// Refuses a folder that its configs alone show to be of no use here, as hub::Options::check may.
+  static void check(const Families& families, const std::filesystem::path& folder);
+
   Index sample_rate() const { return speaker_->sample_rate(); }
 
   /// The names that SpeakRequest::voice takes.

@@ -16,6 +16,10 @@ LAMINA_BODY SpeakPipeline::SpeakPipeline(const Families& families, const std::fi
                                          const PipelineOptions& options, const SpeakOptions& speak)
     : speaker_(detail::open_job<detail::SpeakJob>(families, folder, options, speak, &detail::open_tokenizer)) {}
 
+LAMINA_BODY void SpeakPipeline::check(const Families& families, const std::filesystem::path& folder) {
+  families.check<detail::SpeakJob>(folder);
+}
+
 LAMINA_BODY std::vector<float> SpeakPipeline::speak(std::string_view text, const SpeakRequest& request) {
   std::vector<float> audio;
   speak(text, request,

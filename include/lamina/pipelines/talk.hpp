@@ -25,6 +25,9 @@ class TalkPipeline {
   TalkPipeline(const Families& families, const std::filesystem::path& folder, const PipelineOptions& options = {},
                const TalkOptions& talk = {});
 
+  /// Refuses a folder that its configs alone show to be of no use here, as hub::Options::check may.
+  static void check(const Families& families, const std::filesystem::path& folder);
+
   Index sample_rate() const { return talker_->sample_rate(); }
   Index frame_size() const { return talker_->frame_size(); }
 

@@ -22,6 +22,10 @@ LAMINA_BODY TalkPipeline::TalkPipeline(const Families& families, const std::file
   if (frame_size() < 1) throw InputError(folder, ": a frame has ", frame_size(), " samples; expected 1 or more");
 }
 
+LAMINA_BODY void TalkPipeline::check(const Families& families, const std::filesystem::path& folder) {
+  families.check<detail::TalkJob>(folder);
+}
+
 LAMINA_BODY TalkReply TalkPipeline::push(std::span<const float> samples) {
   detail::check_samples(samples);
   if (ended_) reset();

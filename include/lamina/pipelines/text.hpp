@@ -51,6 +51,9 @@ class TextPipeline {
   TextPipeline(const Families& families, const std::filesystem::path& folder, const PipelineOptions& options = {},
                const TextOptions& text = {});
 
+  /// Refuses a folder that its configs alone show to be of no use here, as hub::Options::check may.
+  static void check(const Families& families, const std::filesystem::path& folder);
+
   TextPipeline(TextPipeline&& other) noexcept;
   TextPipeline& operator=(TextPipeline&& other) noexcept;
   ~TextPipeline();

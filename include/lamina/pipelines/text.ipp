@@ -107,6 +107,10 @@ LAMINA_BODY TextPipeline::TextPipeline(const Families& families, const std::file
                                        const PipelineOptions& options, const TextOptions& text)
     : session_(std::make_unique<Session>(families.job_for<detail::TextJob>(folder), folder, options, text)) {}
 
+LAMINA_BODY void TextPipeline::check(const Families& families, const std::filesystem::path& folder) {
+  families.check<detail::TextJob>(folder);
+}
+
 LAMINA_BODY TextPipeline::TextPipeline(TextPipeline&& other) noexcept = default;
 LAMINA_BODY TextPipeline& TextPipeline::operator=(TextPipeline&& other) noexcept = default;
 LAMINA_BODY TextPipeline::~TextPipeline() = default;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <string_view>
 #include <vector>
 
 #include <lamina/layers/auto_linear.hpp>
@@ -41,7 +42,11 @@ Family with_text_job(const StockTextFamily& stock) {
   const auto open = [stock](const std::filesystem::path& folder, const PipelineOptions& options) {
     return open_token_stream<B, StockTextModel<B>>(folder, stock.config_in(folder), options);
   };
-  return Family(stock.family).add(TextJob{open});
+  const auto check = [stock](const std::filesystem::path& folder, std::string_view /*kind*/) {
+    stock.config_in(folder);
+    check_weight_format(folder);
+  };
+  return Family(stock.family).add(TextJob{open}).check_with(check);
 }
 
 }  // namespace detail

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include <lamina/checkpoint/load.hpp>
+#include <lamina/pipelines/detail/config_check.hpp>
 #include <lamina/pipelines/detail/text_job.hpp>
 #include <lamina/pipelines/family.hpp>
 
@@ -25,7 +26,7 @@ Family text_family(Family family) {
   const auto open = [](const std::filesystem::path& folder, const PipelineOptions& options) {
     return detail::open_token_stream<B, Model>(folder, read_config<Config>(folder), options);
   };
-  family.add(detail::TextJob{open});
+  family.add(detail::TextJob{open}).check_with(detail::check_configs<Config>);
   return family;
 }
 

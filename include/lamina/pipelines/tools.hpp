@@ -13,6 +13,9 @@
 
 namespace lamina::tools {
 
+/// Refuses a folder that its configs alone show to be of no use to these tools, as hub::Options::check may.
+void check(const Families& families, const std::filesystem::path& folder);
+
 /// What a folder holds, and how that fits its family's model.
 struct Inspection {
   std::string family;
@@ -31,6 +34,9 @@ struct ForwardOptions {
   std::filesystem::path trace;  ///< For each layer's output; empty for none.
   Index greedy = 0;             ///< Adds this many greedy tokens or frames, with no stop rule.
 };
+
+/// Refuses inputs that forward() could not read and outputs that it could not write, and changes no file.
+void check(const ForwardOptions& forward);
 
 /// Runs a folder's model on named tensors, for comparing with another implementation. A failure writes no file.
 void forward(const Families& families, const std::filesystem::path& folder, const ForwardOptions& forward,

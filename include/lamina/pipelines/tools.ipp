@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <system_error>
 
 #include <lamina/checkpoint/checkpoint.hpp>
 #include <lamina/core/detail/linkage.hpp>
@@ -27,6 +28,10 @@ inline void check_bench_options(const tools::BenchOptions& work) {
 
 namespace lamina::tools {
 
+LAMINA_BODY void check(const Families& families, const std::filesystem::path& folder) {
+  families.check<detail::ToolsJob>(folder);
+}
+
 LAMINA_BODY Inspection inspect(const Families& families, const std::filesystem::path& folder,
                                const PipelineOptions& options) {
   const auto& job = families.job_for<detail::ToolsJob>(folder);
@@ -36,6 +41,17 @@ LAMINA_BODY Inspection inspect(const Families& families, const std::filesystem::
                    .report = job.inspect(options, folder, source)};
   for (const auto& [key, tensor] : source.tensors) found.bytes += tensor.info().bytes();
   return found;
+}
+
+LAMINA_BODY void check(const ForwardOptions& forward) {
+  const auto try_draft = [](const std::filesystem::path& path) {
+    std::error_code ignored;
+    // The reader of a pipe would take a trial for the end of the data.
+    if (!std::filesystem::is_fifo(path, ignored)) const detail::OutputFile draft(path);
+  };
+  try_draft(forward.outputs);
+  if (!forward.trace.empty()) try_draft(forward.trace);
+  read_safetensors(forward.inputs);
 }
 
 LAMINA_BODY void forward(const Families& families, const std::filesystem::path& folder, const ForwardOptions& forward,

@@ -2,18 +2,21 @@
 
 #include <cerrno>
 #include <chrono>
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <optional>
 #include <string>
 #include <system_error>
 #include <thread>
+#include <vector>
 
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
 #include <lamina/core/detail/json_field.hpp>
+#include <lamina/core/detail/output_file.hpp>
 #include <lamina/core/error.hpp>
 #include <lamina/hub/detail/environment.hpp>
 #include <lamina/hub/detail/names.hpp>
@@ -84,21 +87,31 @@ class Cache {
     file.publish(with_parent(folder_ / "refs" / revision));
   }
 
-  /// False for a link whose blob has been deleted.
-  bool has(const std::string& commit, const std::string& name) const {
-    return fs::is_regular_file(snapshot(commit) / name);
+  /// The bytes that the snapshot holds of a file. Nothing if it has none, or a link whose blob has been deleted.
+  std::optional<std::uint64_t> size(const std::string& commit, const std::string& name) const {
+    const fs::path path = snapshot(commit) / name;
+    return fs::is_regular_file(path) ? std::optional(fs::file_size(path)) : std::nullopt;
   }
 
-  /// Whether the commit is known not to have the file: by a marker, or by the listing that newer Python clients keep.
-  bool is_absent(const std::string& commit, const std::string& name) const {
-    if (fs::exists(marker(commit, name))) return true;
-    try {
-      const JsonFile tree(folder_ / "trees" / (commit + ".json"), JsonFile::Need::optional);
-      const JsonField files = tree.root().probe("files");
-      return tree.root().probe("format_version").dump() == "1" && files.is_object() && !files.has(name);
-    } catch (const FileError&) {
-      return false;
+  /// The bytes that the file has on the hub, if a record or a listing says.
+  std::optional<std::uint64_t> right_size(const std::string& commit, const std::string& name) const {
+    if (const auto recorded = leading_number(read_line(size_record(commit, name)))) return recorded;
+    return look_in_listing(commit, name).size;
+  }
+
+  /// The names of the files that a snapshot holds.
+  std::vector<std::string> files(const std::string& commit) const {
+    std::vector<std::string> names;
+    std::error_code absent;
+    for (const auto& entry : fs::recursive_directory_iterator(snapshot(commit), absent)) {
+      if (entry.is_regular_file()) names.push_back(entry.path().lexically_relative(snapshot(commit)).string());
     }
+    return names;
+  }
+
+  /// Whether the commit is known not to have the file: by a marker, or by a listing.
+  bool is_absent(const std::string& commit, const std::string& name) const {
+    return fs::exists(marker(commit, name)) || look_in_listing(commit, name).absent;
   }
 
   /// The record only saves a request, so a read-only cache is no reason to fail.
@@ -109,9 +122,22 @@ class Cache {
     const FileDescriptor created(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
   }
 
-  /// Puts a finished blob into a snapshot. The caller holds the blob's lock.
+  /// Like record_absent(), it does not fail. A reader sees the whole number or none.
+  void record_size(const std::string& commit, const std::string& name, std::uint64_t bytes) const {
+    const fs::path path = size_record(commit, name);
+    std::error_code ignored;
+    fs::create_directories(path.parent_path(), ignored);
+    try {
+      OutputFile file(path);
+      file.write(std::to_string(bytes));
+      file.commit();
+    } catch (const FileError&) {  // NOLINT(bugprone-empty-catch): the hub is asked again next time.
+    }
+  }
+
+  /// Puts a finished blob into a snapshot, in place of a file of another size. The caller holds the blob's lock.
   void link(const std::string& commit, const std::string& name, const std::string& etag) const {
-    if (has(commit, name)) return;
+    if (size(commit, name) == fs::file_size(blob(etag))) return;
     const fs::path path = (snapshot(commit) / name).lexically_normal();
     fs::remove(with_parent(path));
     std::error_code unsupported;
@@ -123,6 +149,28 @@ class Cache {
   }
 
  private:
+  struct Listed {
+    bool absent = false;
+    std::optional<std::uint64_t> size;
+  };
+
+  /// What the listing of a commit, which newer Python clients keep, says of a file.
+  Listed look_in_listing(const std::string& commit, const std::string& name) const {
+    try {
+      const JsonFile tree(folder_ / "trees" / (commit + ".json"), JsonFile::Need::optional);
+      const JsonField all = tree.root().probe("files");
+      if (tree.root().probe("format_version").dump() != "1" || !all.is_object()) return {};
+      return {.absent = !all.has(name), .size = leading_number(all[name].probe("size").dump())};
+    } catch (const FileError&) {
+      return {};
+    }
+  }
+
+  /// This folder is lamina's own; huggingface_hub passes over it.
+  fs::path size_record(const std::string& commit, const std::string& name) const {
+    return folder_ / ".sizes" / commit / name;
+  }
+
   fs::path marker(const std::string& commit, const std::string& name) const {
     return folder_ / ".no_exist" / commit / name;
   }

@@ -63,7 +63,11 @@ inline std::string read_line(const fs::path& path) {
   }
 }
 
+/// As in huggingface_hub, this holds back HF_TOKEN as well as the token file.
+inline bool is_token_withheld() { return is_switched_on({"HF_HUB_DISABLE_IMPLICIT_TOKEN"}); }
+
 inline std::string access_token() {
+  if (is_token_withheld()) return {};
   std::string token(trim(variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"})));
   if (token.empty() && !variable({"HF_TOKEN_PATH", "HF_HOME", "XDG_CACHE_HOME", "HOME"}).empty()) {
     token = read_line(configured_path({"HF_TOKEN_PATH"}, "token"));

@@ -1,9 +1,10 @@
 #pragma once
 
-#include <charconv>
+#include <algorithm>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <ctime>
 #include <exception>
 #include <functional>
 #include <map>
@@ -26,13 +27,8 @@ class TransientError : public HubError {
  public:
   using HubError::HubError;
   std::chrono::seconds retry_after{0};
+  bool rate_limited = false;  ///< The server is well, and has said when to come back.
 };
-
-inline std::optional<std::uint64_t> leading_number(std::string_view text) {
-  std::uint64_t number = 0;
-  if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc{}) return std::nullopt;
-  return number;
-}
 
 struct Response {
   long status = 0;
@@ -43,6 +39,16 @@ struct Response {
   std::string header(const std::string& name) const {
     const auto found = headers.find(name);
     return found == headers.end() ? std::string() : found->second;
+  }
+
+  /// The seconds that `Retry-After` asks for, as a number or as a date.
+  std::optional<std::uint64_t> retry_after() const {
+    const std::string text = header("retry-after");
+    if (const auto seconds = leading_number(text)) return seconds;
+    const std::time_t then = curl_getdate(text.c_str(), nullptr);
+    if (then < 0) return std::nullopt;
+    const std::time_t sent = curl_getdate(header("date").c_str(), nullptr);  // The two clocks may differ.
+    return std::max<std::time_t>(0, then - (sent < 0 ? std::time(nullptr) : sent));
   }
 };
 

@@ -1,16 +1,19 @@
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <functional>
-#include <initializer_list>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include <lamina/checkpoint/detail/shard_index.hpp>
 #include <lamina/core/detail/json_field.hpp>
 #include <lamina/core/error.hpp>
+#include <lamina/hub/detail/file_names.hpp>
 #include <lamina/hub/detail/layouts.hpp>
 #include <lamina/hub/detail/names.hpp>
 #include <lamina/hub/options.hpp>
@@ -19,101 +22,174 @@ namespace lamina::hub::detail {
 
 /// Files of which every repository of a kind has at least one.
 inline std::vector<std::string> telltale_files(Files files) {
-  if (files == Files::adapter) return {"adapter_config.json"};
-  std::vector<std::string> names{"config.json"};
-  if (files == Files::tokenizer) names.insert(names.end(), {"tokenizer.json", "tokenizer.model", "vocab.json"});
+  if (files == Files::adapter) return {kAdapterConfig};
+  std::vector<std::string> names{kConfig, kAdapterConfig};
   for (const NestedLayout& layout : kNestedLayouts) names.emplace_back(layout.config);
+  if (files == Files::tokenizer) {
+    names.insert(names.end(), kVocabularies.begin(), kVocabularies.end());
+    names.insert(names.end(), kTemplateHolders.begin(), kTemplateHolders.end());
+  }
   return names;
 }
+
+/// Where a Manifest gets a commit's files: from the cache alone, or from the hub too.
+struct FileSource {
+  std::function<bool(const std::string& name)> obtain;    ///< Puts a file into the snapshot if it can, and says so.
+  std::function<bool(const std::string& name)> may_have;  ///< False if it is known to be absent. Downloads nothing.
+  std::function<std::vector<std::string>()> list;         ///< The names of the files, as far as they can be listed.
+  std::function<void()> check;                            ///< May refuse a model by its configs; may be empty.
+};
 
 /// Decides which files a snapshot needs, from what the earlier ones say. Optional files are asked for first and
 /// essential ones last, so that a snapshot that is cut off always lacks something essential.
 class Manifest {
  public:
-  /// `obtain(name)` puts a file into `folder` if it can, and says whether it is there.
-  Manifest(fs::path folder, std::function<bool(const std::string&)> obtain)
-      : folder_(std::move(folder)), obtain_(std::move(obtain)) {}
+  /// A description of the first essential file that is lacking, if any is.
+  using Lack = std::optional<std::string>;
 
-  /// Obtains every file, and returns a description of the first essential one that is lacking.
-  std::optional<std::string> gather(Files files) const {
-    if (files == Files::adapter) {
-      if (!obtain_("adapter_config.json")) return "adapter_config.json";
-      return gather_weights({"adapter_model"});
-    }
-    const bool has_config = obtain_("config.json");
+  Manifest(fs::path folder, FileSource source) : folder_(std::move(folder)), source_(std::move(source)) {}
+
+  Lack gather(Files files) const {
+    if (files == Files::tokenizer) return gather_text_files();
+    const bool adapted = obtain(kAdapterConfig);
+    if (files == Files::adapter && !adapted) return kAdapterConfig;
+    const bool has_config = obtain(kConfig);
+    obtain_all(kQuantisationConfigs);
+    obtain_all(kOtherConfigs);
+    if (files == Files::adapter) return gather_adapter();
     const NestedLayout* nested = find_layout();
-    const std::string prefix = nested != nullptr ? subfolder(*nested) + '/' : "";
-    if (files == Files::tokenizer) {
-      if (gather_tokenizer(prefix)) return std::nullopt;
-      return "a tokenizer (tokenizer.json, tokenizer.model or vocab.json)";
-    }
-    if (nested == nullptr) {
-      if (!has_config) return "config.json";
-      obtain_all("",
-                 {"generation_config.json", "preprocessor_config.json", "quantize_config.json", "quant_config.json"});
-    } else {
-      gather_listed(*nested);
-      if (!obtain_(prefix + "config.json")) return prefix + "config.json";
-    }
-    gather_tokenizer(prefix);  // Codecs and speech encoders have none.
-    return gather_weights(weight_stems());
+    if (nested == nullptr && adapted && !(has_config && may_have_weights())) return gather_adapter();
+    const std::string prefix = nested != nullptr ? subfolder(*nested) : "";
+    if (!obtain(prefix + kConfig)) return prefix + kConfig;
+    if (source_.check) source_.check();
+    gather_tokenizers(nested);  // Codecs and speech encoders have none.
+    if (nested != nullptr) gather_listed(*nested);
+    if (adapted) obtain_first(kAdapterWeights);  // Optional, as the pairs may be among the model's own weights.
+    return gather_weights();
   }
 
  private:
+  using Names = std::span<const char* const>;
+
+  bool obtain(const std::string& name) const { return source_.obtain(name); }
+
   /// Whether any of the files is there.
-  bool obtain_all(const std::string& prefix, std::initializer_list<const char*> names) const {
+  bool obtain_all(Names names, const std::string& prefix = "") const {
     bool any = false;
-    for (const char* name : names) any = obtain_(prefix + name) || any;
+    for (const char* name : names) any = obtain(prefix + name) || any;
     return any;
   }
 
+  bool obtain_first(Names names) const { return std::ranges::any_of(names, source_.obtain); }
+
+  /// The listed files of one folder, which is "" or ends in a slash, that have an extension and are not hidden.
+  std::vector<std::string> listed(const std::string& folder, std::string_view extension) const {
+    std::vector<std::string> names = source_.list();
+    std::erase_if(names, [&](const std::string& name) {
+      return !name.starts_with(folder) || !name.ends_with(extension) || name[folder.size()] == '.' ||
+             name.find('/', folder.size()) != std::string::npos;
+    });
+    return names;
+  }
+
+  /// A template alone will do, and so will an adapter, which leads to its base. But while a vocabulary may exist, their
+  /// snapshot may be one that was cut off.
+  Lack gather_text_files() const {
+    obtain(kConfig);
+    const bool adapted = obtain(kAdapterConfig);
+    if (gather_tokenizers(find_layout())) return std::nullopt;
+    if ((adapted || obtain_first(kTemplateHolders)) && std::ranges::none_of(kVocabularies, source_.may_have)) {
+      return std::nullopt;
+    }
+    return "a tokenizer (tokenizer.json, tokenizer.model or vocab.json)";
+  }
+
+  /// Whether there is a vocabulary, at the top or in the layout's subfolder.
+  bool gather_tokenizers(const NestedLayout* nested) const {
+    const bool at_top = gather_tokenizer("");
+    return (nested != nullptr && gather_tokenizer(subfolder(*nested))) || at_top;
+  }
+
   bool gather_tokenizer(const std::string& prefix) const {
-    obtain_all(prefix, {"tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja",
-                        "merges.txt"});
-    return obtain_all(prefix, {"tokenizer.json", "tokenizer.model", "vocab.json"});
+    obtain_all(kOtherTokenizerFiles, prefix);
+    obtain_all(kTemplateHolders, prefix);
+    const std::string templates = concat(prefix, kTemplateFolder);
+    // transformers writes that folder only beside chat_template.jinja, so most repositories need no listing.
+    if (obtain_all(kUsualTemplates, templates) || obtain(prefix + kTemplateHolders.back())) {
+      for (const std::string& name : listed(templates, ".jinja")) obtain(name);
+    }
+    return obtain_all(kVocabularies, prefix);
+  }
+
+  Lack gather_adapter() const {
+    gather_tokenizer("");
+    if (obtain_first(kAdapterWeights)) return std::nullopt;
+    return concat(kAdapterWeights[0], " or ", kAdapterWeights[1]);
   }
 
   /// Null for a repository that has the usual layout.
   const NestedLayout* find_layout() const {
     for (const NestedLayout& layout : kNestedLayouts) {
-      if (obtain_(layout.config)) return &layout;
+      if (obtain(layout.config)) return &layout;
     }
     return nullptr;
   }
 
+  /// With its slash.
   std::string subfolder(const NestedLayout& layout) const {
     const JsonFile config(folder_ / layout.config, JsonFile::Need::required);
     const std::string name = inner_name(config.root().probe(layout.folder_field));
-    return name.empty() ? layout.default_folder : name;
+    return (name.empty() ? layout.default_folder : name) + '/';
   }
 
   void gather_listed(const NestedLayout& layout) const {
-    if (!obtain_(layout.list)) return;
+    if (!obtain(layout.list)) return;
     const JsonFile list(folder_ / layout.list, JsonFile::Need::required);
-    gather_named(list.root().probe(layout.list_field), layout);
+    gather_named(list.root(), layout);
   }
 
   void gather_named(const JsonField& value, const NestedLayout& layout) const {
     if (value.is_list()) value.for_each_item([&](const JsonField& item) { gather_named(item, layout); });
-    if (value.is_object()) {
-      value.for_each_member([&](const std::string&, const JsonField& member) { gather_named(member, layout); });
-    }
-    if (!value.is_string() || !value.string().ends_with(layout.list_extension)) return;
-    const std::string path = (fs::path(layout.list).parent_path() / value.string()).lexically_normal().string();
-    if (is_inner_path(path)) obtain_(path);
+    if (!value.is_object()) return;
+    value.for_each_member([&](const std::string& field, const JsonField& member) {
+      if (!member.is_string() || std::ranges::count(layout.file_fields, field) == 0) {
+        return gather_named(member, layout);
+      }
+      const std::string path = (fs::path(layout.list).parent_path() / member.string()).lexically_normal().string();
+      if (is_inner_path(path)) obtain(path);
+    });
   }
 
-  std::optional<std::string> gather_weights(const std::vector<std::string>& stems) const {
-    for (const std::string& stem : stems) {
-      if (obtain_(stem + ".safetensors")) return std::nullopt;
-      const std::string index = stem + ".safetensors.index.json";
-      if (!obtain_(index)) continue;
-      for (const std::string& shard : read_shard_index(folder_ / index).files) {
-        if (!obtain_(shard)) return concat(printable(shard), ", which ", index, " lists");
+  /// Offers `take` each file that may hold or index the weights, in the loader's order, until it accepts one.
+  std::optional<std::string> find_weights(const std::function<bool(const std::string&)>& take) const {
+    const Packing packing = read_packing();
+    for (const std::string& stem : packing.stems) {
+      for (const std::string& name : {stem + ".safetensors", stem + ".safetensors.index.json"}) {
+        if (take(name)) return name;
       }
-      return std::nullopt;
     }
-    return stems.front() + ".safetensors or its index (pickled weights such as .bin files are never fetched)";
+    if (packing.quantised) {
+      std::vector<std::string> names = listed("", ".safetensors");
+      std::erase_if(names, [](const auto& name) { return name.starts_with("model-0") || name == kAdapterWeights[0]; });
+      if (names.size() == 1 && take(names[0])) return names[0];
+    }
+    for (const char* name : kPickledWeights) {
+      if (take(name)) return name;
+    }
+    const std::vector<std::string> names = listed("", ".ckpt");
+    return names.size() == 1 && take(names[0]) ? std::optional(names[0]) : std::nullopt;
+  }
+
+  bool may_have_weights() const { return find_weights(source_.may_have).has_value(); }
+
+  Lack gather_weights() const {
+    const std::optional<std::string> file = find_weights(source_.obtain);
+    if (!file) return "model.safetensors, pytorch_model.bin, an index of either, or a single .ckpt file";
+    if (!file->ends_with(".index.json")) return std::nullopt;
+    for (const std::string& shard : read_shard_index(folder_ / *file).files) {
+      if (!obtain(shard)) return concat(printable(shard), ", which ", *file, " lists");
+    }
+    return std::nullopt;
   }
 
   /// The file or folder of the repository that a field names, or nothing if it holds no name.
@@ -124,25 +200,33 @@ class Manifest {
     return path;
   }
 
-  /// AutoGPTQ's own name for the weights may be stale, so the standard one comes first.
-  std::vector<std::string> weight_stems() const {
-    std::vector<std::string> stems{"model"};
-    for (const std::string name : {"quantize_config.json", "quant_config.json", "config.json"}) {
-      if (!fs::is_regular_file(folder_ / name)) continue;
+  /// What the quantisation configs say about the name of the weights.
+  struct Packing {
+    std::vector<std::string> stems{"model"};  ///< AutoGPTQ's own name may be stale, so the standard one comes first.
+    bool quantised = false;                   ///< Such tools name their file freely, so a lone one is taken.
+  };
+
+  Packing read_packing() const {
+    Packing packing;
+    const auto read = [&](const char* name, std::string_view field) {
+      if (!obtain(name)) return;
       const JsonFile file(folder_ / name, JsonFile::Need::required);
-      const JsonField format = name == "config.json" ? file.root().probe("quantization_config") : file.root();
+      const JsonField format = field.empty() ? file.root() : file.root().probe(field);
+      packing.quantised = packing.quantised || format.is_object();
       std::string stem = inner_name(format.probe("model_file_base_name"));
-      if (!stem.empty()) stems.push_back(std::move(stem));
+      if (!stem.empty()) packing.stems.push_back(std::move(stem));
       const JsonField bits = format.probe("bits"), group = format.probe("group_size");
       if (bits.is_integer() && group.is_integer()) {
-        stems.push_back(concat("gptq_model-", bits.dump(), "bit-", group.dump(), 'g'));
+        packing.stems.push_back(concat("gptq_model-", bits.dump(), "bit-", group.dump(), 'g'));
       }
-    }
-    return stems;
+    };
+    for (const char* name : kQuantisationConfigs) read(name, "");
+    read(kConfig, "quantization_config");
+    return packing;
   }
 
   fs::path folder_;
-  std::function<bool(const std::string&)> obtain_;
+  FileSource source_;
 };
 
 }  // namespace lamina::hub::detail

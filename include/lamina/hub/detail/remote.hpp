@@ -9,12 +9,16 @@
 #include <string_view>
 #include <thread>
 #include <utility>
+#include <vector>
 
+#include <lamina/core/detail/json_field.hpp>
+#include <lamina/core/notice.hpp>
 #include <lamina/core/progress.hpp>
 #include <lamina/hub/detail/environment.hpp>
 #include <lamina/hub/detail/http.hpp>
 #include <lamina/hub/detail/names.hpp>
 #include <lamina/hub/detail/partial_file.hpp>
+#include <lamina/hub/detail/rate_limit.hpp>
 #include <lamina/hub/options.hpp>
 
 namespace lamina::hub::detail {
@@ -34,18 +38,57 @@ inline std::string etag_of(const Response& response) {
   return std::string(trim(etag.substr(etag.starts_with("W/") ? 2 : 0), "\""));
 }
 
-/// One repository on the hub, reached through `/resolve` alone, which is all that mirrors are sure to serve.
+/// The files in the hub's description of a model, or nothing if `text` is no such thing.
+inline std::optional<std::vector<std::string>> names_in_listing(std::string_view text) try {
+  const JsonFile model(text, "the listing");
+  const JsonField files = model.root().probe("siblings");
+  if (!files.is_list()) return std::nullopt;
+  std::vector<std::string> names;
+  files.for_each_item([&](const JsonField& file) {
+    const JsonField name = file.probe("rfilename");
+    if (name.is_string() && is_inner_path(name.string())) names.push_back(name.string());
+  });
+  return names;
+} catch (const FileError&) {
+  return std::nullopt;
+}
+
+/// One repository on the hub. Only list() needs more than `/resolve`, which is all that mirrors are sure to serve.
 class Remote {
  public:
   static constexpr int kAttempts = 4;
+  static constexpr std::uint64_t kLongestWait = 600;  ///< In seconds. The hub renews its quotas every five minutes.
+  static constexpr std::size_t kLongestListing = std::size_t{16} << 20;
 
-  explicit Remote(std::string repository) : repository_(std::move(repository)) {}
+  Remote(std::string repository, NoticeCallback notice)
+      : repository_(std::move(repository)), notice_(std::move(notice)) {}
 
   /// Nothing if the server has no such file, or does not say which of file, revision and repository it lacks.
   std::optional<RemoteFile> find(const std::string& revision, const std::string& name, int attempts = kAttempts) {
     std::optional<RemoteFile> found;
     retry(name, attempts, [&] { found = describe(revision, name); }, [] { return false; });
     return found;
+  }
+
+  /// The names of a commit's files, or nothing if the server does not list them.
+  std::optional<std::vector<std::string>> list(const std::string& commit) {
+    const std::string address = concat(endpoint_, "/api/models/", repository_, "/revision/", commit);
+    const std::string what = "the list of files";
+    std::string body;
+    const auto receive = [&](const Response&, std::string_view bytes) {
+      if (body.append(bytes).size() > kLongestListing) throw HubError(what, " is too long");
+    };
+    const auto attempt = [&] {
+      body.clear();
+      const Response response = follow({address, lookup_patience_, 0, receive}, [](const Response&) { return false; });
+      if (!response.ok()) refuse(response, commit, what);
+    };
+    try {
+      retry(what, kAttempts, attempt, [] { return false; });
+    } catch (const HubError&) {
+      return std::nullopt;
+    }
+    return names_in_listing(body);
   }
 
   /// Brings `partial` to the file's whole, verified content.
@@ -80,8 +123,12 @@ class Remote {
         return attempt();
       } catch (const TransientError& error) {
         failures = advanced() ? 0 : failures + 1;
-        if (failures >= attempts) {
-          throw HubError(repository_, ": cannot fetch ", name, " in ", attempts, " attempts: ", error.what());
+        if (failures >= (error.rate_limited ? kAttempts : attempts)) {
+          throw HubError(repository_, ": cannot fetch ", name, " in ", failures, " attempt", failures == 1 ? "" : "s",
+                         ": ", error.what());
+        }
+        if (error.retry_after.count() > 0) {
+          tell(notice_, repository_, ": ", error.what(), "; waiting ", error.retry_after.count(), " s, as it asks");
         }
         std::this_thread::sleep_for(std::max<milliseconds>(milliseconds(125 << failures), error.retry_after));
       }
@@ -175,17 +222,34 @@ class Remote {
     throw TransientError(reason);
   }
 
+  /// Answers a 429 with the wait that its headers ask for, unless that is too long.
+  [[noreturn]] void back_off(const Response& response, const std::string& reason, std::string_view advice) const {
+    const std::optional<std::uint64_t> renewal = seconds_to_renewal(response.header("ratelimit"));
+    const std::optional<std::uint64_t> asked = std::max(renewal, response.retry_after());
+    if (asked > kLongestWait) {
+      throw HubError(repository_, ": ", reason, ", which asks for a wait of ", *asked, " s; try again then",
+                     advice.empty() ? "" : ", or ", advice);
+    }
+    TransientError error(reason);
+    error.rate_limited = asked.has_value();
+    error.retry_after = std::chrono::seconds(asked.value_or(0) + (renewal ? 1 : 0));  // That header rounds down.
+    throw TransientError(error);
+  }
+
   [[noreturn]] void refuse(const Response& response, const std::string& revision, const std::string& name) const {
     const std::string code = response.header("x-error-code");
     const std::string message = printable(response.header("x-error-message"));
     const std::string status = concat("HTTP ", response.status, message.empty() ? "" : ": ", message);
-    if (response.status >= 500 || response.status == 408 || response.status == 429) {
-      TransientError error(response.status == 429 ? "too many requests (" : "the server failed (", status, ')');
-      const std::uint64_t seconds = leading_number(response.header("retry-after")).value_or(0);
-      error.retry_after = std::chrono::seconds(std::min<std::uint64_t>(seconds, 30));
+    const char* advice = token_.empty() ? "set HF_TOKEN to an access token" : "check that the token allows it";
+    if (is_token_withheld()) advice = "unset HF_HUB_DISABLE_IMPLICIT_TOKEN, so that a token is sent";
+    if (response.status == 429) {
+      back_off(response, concat("too many requests for the server (", status, ')'), token_.empty() ? advice : "");
+    }
+    if (response.status >= 500 || response.status == 408) {
+      TransientError error("the server failed (", status, ')');
+      error.retry_after = std::chrono::seconds(std::min<std::uint64_t>(response.retry_after().value_or(0), 30));
       throw TransientError(error);
     }
-    const char* const advice = token_.empty() ? "set HF_TOKEN to an access token" : "check that the token allows it";
     if (code == "GatedRepo") {
       throw HubError(repository_, " is gated: accept its terms on its page of the hub, and ", advice, " (", status,
                      ')');
@@ -201,6 +265,7 @@ class Remote {
   }
 
   std::string repository_;
+  NoticeCallback notice_;
   HttpClient http_;
   std::string endpoint_ = endpoint();
   std::string origin_ = origin(endpoint_);

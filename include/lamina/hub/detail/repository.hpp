@@ -5,7 +5,9 @@
 #include <optional>
 #include <string>
 #include <system_error>
+#include <vector>
 
+#include <lamina/core/notice.hpp>
 #include <lamina/hub/detail/cache.hpp>
 #include <lamina/hub/detail/environment.hpp>
 #include <lamina/hub/detail/manifest.hpp>
@@ -22,16 +24,16 @@ class Repository {
 
   fs::path snapshot() {
     const std::optional<std::string> known = cache_.commit_of(options_.revision);
-    const Survey cached = known ? survey(*known) : Survey{.lacking = "the revision " + options_.revision};
-    // Where another client fetched just the essentials, optional files are worth one look but not a failure.
-    if (!cached.lacking && (cached.certain || is_offline() || !is_served(*known))) return cache_.snapshot(*known);
+    const Survey cached = known ? survey(*known) : Survey{.fault = "lacks the revision " + options_.revision};
+    // Where another client fetched just the essentials, the rest is worth one look but not a failure.
+    if (!cached.fault && (cached.certain || is_offline() || !is_served(*known))) return cache_.snapshot(*known);
     if (is_offline()) {
       throw HubError(name_, ": offline mode is on (HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE), and the cache ",
-                     cache_.folder(), " lacks ", *cached.lacking);
+                     cache_.folder(), ' ', *cached.fault);
     }
-    const std::string commit = cached.lacking ? choose_commit(known) : *known;
-    const Manifest manifest(cache_.snapshot(commit), [&](const std::string& file) { return obtain(commit, file); });
-    if (const auto lacking = manifest.gather(options_.files)) {
+    if (cached.damaged) tell(options_.notice, name_, ": the cache ", *cached.fault, "; fetching it again");
+    const std::string commit = cached.fault ? choose_commit(known) : *known;
+    if (const auto lacking = Manifest(cache_.snapshot(commit), from_hub(commit)).gather(options_.files)) {
       throw HubError(name_, " at revision ", options_.revision, " lacks ", *lacking);
     }
     // Last, so that no branch leads to a first download that was cut short.
@@ -41,22 +43,53 @@ class Repository {
 
  private:
   struct Survey {
-    std::optional<std::string> lacking;  ///< An essential file that is not in the cache.
-    bool certain = true;                 ///< Each wanted file is in the cache or known not to exist.
+    std::optional<std::string> fault;  ///< Why the snapshot cannot be used. It ends the sentence "the cache ...".
+    bool damaged = false;              ///< The fault is a file of the wrong size.
+    bool certain = true;               ///< Each wanted file is in the cache at its known size, or known not to exist.
   };
 
   Survey survey(const std::string& commit) const {
     Survey result;
     const auto look = [&](const std::string& file) {
-      if (cache_.has(commit, file)) return true;
-      result.certain = result.certain && cache_.is_absent(commit, file);
+      const std::optional<std::uint64_t> size = cache_.size(commit, file);
+      const std::optional<std::uint64_t> right = size ? cache_.right_size(commit, file) : std::nullopt;
+      result.certain = result.certain && (size ? right.has_value() : cache_.is_absent(commit, file));
+      if (!right || size == right) return size.has_value();
+      result.damaged = true;
+      result.fault = concat("holds a damaged ", printable(file), ", of ", *size, " bytes and not ", *right);
       return false;
     };
-    result.lacking = Manifest(cache_.snapshot(commit), look).gather(options_.files);
+    const FileSource source{.obtain = look,
+                            .may_have = [&](const std::string& file) { return !cache_.is_absent(commit, file); },
+                            .list = [&] { return cache_.files(commit); },
+                            .check = {}};
+    try {
+      const auto lacking = Manifest(cache_.snapshot(commit), source).gather(options_.files);
+      if (lacking && !result.damaged) result.fault = "lacks " + *lacking;
+    } catch (const FileError& error) {
+      // A config or an index does not parse. If the hub has never confirmed its size, it may have been cut.
+      if (result.certain && !result.damaged) throw;
+      if (!result.damaged) result.fault = concat("holds a file that cannot be read: ", error.what());
+    }
     return result;
   }
 
-  Remote& remote() { return remote_ ? *remote_ : remote_.emplace(name_); }
+  /// It refers to `commit`, which must outlive it.
+  FileSource from_hub(const std::string& commit) {
+    const auto may_have = [this, &commit](const std::string& file) {
+      return cache_.size(commit, file) || (!cache_.is_absent(commit, file) && find(commit, file));
+    };
+    const auto list = [this, &commit] {
+      if (!listing_) listing_ = remote().list(commit).value_or(cache_.files(commit));
+      return *listing_;
+    };
+    const auto check = [this, &commit] {
+      if (options_.check) options_.check(cache_.snapshot(commit));
+    };
+    return {[this, &commit](const std::string& file) { return obtain(commit, file); }, may_have, list, check};
+  }
+
+  Remote& remote() { return remote_ ? *remote_ : remote_.emplace(name_, options_.notice); }
 
   /// The hub's commit for a revision. Only after this succeeds does a bare 404 prove that a file is absent.
   std::optional<std::string> look_up(const std::string& revision, int attempts = Remote::kAttempts) {
@@ -69,7 +102,8 @@ class Repository {
   bool is_served(const std::string& commit) {
     try {
       return look_up(commit, 1).has_value();
-    } catch (const HubError&) {
+    } catch (const HubError& error) {
+      tell(options_.notice, "using the cached files, which may not be all: ", error.what());
       return false;
     }
   }
@@ -82,16 +116,23 @@ class Repository {
                    telltale_files(options_.files).front(), " at revision ", options_.revision);
   }
 
+  std::optional<RemoteFile> find(const std::string& commit, const std::string& name) {
+    std::optional<RemoteFile> file = remote().find(commit, name);
+    if (!file) cache_.record_absent(commit, name);
+    return file;
+  }
+
   bool obtain(const std::string& commit, const std::string& name) {
-    if (cache_.has(commit, name)) return true;
-    if (cache_.is_absent(commit, name)) return false;
-    const std::optional<RemoteFile> file = remote().find(commit, name);
-    if (file) {
-      store(*file);
-    } else {
-      cache_.record_absent(commit, name);
-    }
-    return file.has_value();
+    const std::optional<std::uint64_t> cached = cache_.size(commit, name);
+    if (cached ? cached == cache_.right_size(commit, name) : cache_.is_absent(commit, name)) return cached.has_value();
+    const std::optional<RemoteFile> file = cached ? remote().find(commit, name) : find(commit, name);
+    // The record comes first, so that a damaged file stays known as such if its download fails.
+    if (file && file->size) cache_.record_size(commit, name, *file->size);
+    const bool sound = cached && (file && file->size ? cached == file->size : !cache_.right_size(commit, name));
+    if (file && !sound) store(*file);
+    const std::optional<std::uint64_t> stored = cache_.size(commit, name);
+    if (stored && !(file && file->size)) cache_.record_size(commit, name, *stored);
+    return stored.has_value();
   }
 
   void store(const RemoteFile& file) {
@@ -102,7 +143,8 @@ class Repository {
       const std::uint64_t done = fs::file_size(unfinished, gone);
       if (options_.progress) options_.progress({file.name, gone ? 0 : done, file.size.value_or(0)});
     });
-    if (!fs::is_regular_file(blob) || (file.size && fs::file_size(blob) != *file.size)) {
+    const std::optional<std::uint64_t> size = file.size ? file.size : cache_.right_size(file.commit, file.name);
+    if (!fs::is_regular_file(blob) || (size && fs::file_size(blob) != *size)) {
       PartialFile partial(with_parent(unfinished));
       remote().download(file, partial, options_.progress);
       partial.publish(blob);
@@ -114,6 +156,7 @@ class Repository {
   const Options& options_;
   Cache cache_;
   std::optional<Remote> remote_;
+  std::optional<std::vector<std::string>> listing_;
 };
 
 }  // namespace lamina::hub::detail

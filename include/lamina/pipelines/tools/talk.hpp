@@ -11,7 +11,7 @@ namespace lamina::tools {
 template <class B>
 Families talk_families() {
   return {
-      codec_family(Family("mimi"), detail::open_mimi<B>).add(detail::mimi_tools<B>()),
+      detail::mimi_family<B>("mimi").add(detail::mimi_tools<B>()),
       codec_family(detail::moshi_family(detail::load_dialogue<B>), detail::open_mimi<B>).add(detail::moshi_tools<B>())};
 }
 

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include <lamina/core/detail/linkage.hpp>
+#include <lamina/pipelines/detail/config_check.hpp>
 #include <lamina/pipelines/maya3/detail/speaker.hpp>
 #include <lamina/pipelines/maya3/prompt.hpp>
 
@@ -170,7 +171,7 @@ LAMINA_BODY Family maya3_family(LoadSynthesizer load_model) {
   const auto open = [load_model](const auto&... arguments) {
     return std::make_unique<Maya3Speaker>(load_model, arguments...);
   };
-  return Family("maya3", recognises).add(SpeakJob{{open}});
+  return Family("maya3", recognises).add(SpeakJob{{open}}).check_with(check_configs<Maya3Config>);
 }
 
 }  // namespace lamina::detail::tts

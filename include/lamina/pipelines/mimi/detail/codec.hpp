@@ -7,6 +7,7 @@
 
 #include <lamina/models/mimi.hpp>
 #include <lamina/pipelines/codec_family.hpp>
+#include <lamina/pipelines/detail/config_check.hpp>
 
 namespace lamina::detail {
 
@@ -49,6 +50,12 @@ class MimiCodec final : public Codec {
 template <Backend B>
 std::unique_ptr<Codec> open_mimi(const std::filesystem::path& folder, const PipelineOptions& options) {
   return std::make_unique<MimiCodec<B>>(folder, options);
+}
+
+/// The family of a `model_type` whose folders hold a Mimi, as a codec and nothing else.
+template <Backend B>
+Family mimi_family(const char* model_type) {
+  return codec_family(Family(model_type), open_mimi<B>).check_with(check_configs<MimiConfig>);
 }
 
 }  // namespace lamina::detail

@@ -5,6 +5,8 @@
 #include <utility>
 
 #include <lamina/core/detail/linkage.hpp>
+#include <lamina/pipelines/codec_family.hpp>
+#include <lamina/pipelines/detail/config_check.hpp>
 #include <lamina/pipelines/moshi/detail/talker.hpp>
 
 namespace lamina::detail {
@@ -78,7 +80,10 @@ LAMINA_BODY Family moshi_family(LoadDialogue load_model) {
   const auto open = [load_model](const auto&... arguments) {
     return std::make_unique<MoshiTalker>(load_model, arguments...);
   };
-  return Family("moshi").add(TalkJob{{open}});
+  const auto check = [](const std::filesystem::path& folder, std::string_view kind) {
+    (kind == CodecJob::kKind ? check_configs<MimiConfig> : check_configs<MoshiConfig>)(folder, kind);
+  };
+  return Family("moshi").add(TalkJob{{open}}).check_with(check);
 }
 
 }  // namespace lamina::detail

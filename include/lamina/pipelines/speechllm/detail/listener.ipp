@@ -7,6 +7,7 @@
 
 #include <lamina/core/detail/linkage.hpp>
 #include <lamina/core/detail/strings.hpp>
+#include <lamina/pipelines/detail/config_check.hpp>
 #include <lamina/pipelines/speechllm/detail/listener.hpp>
 
 namespace lamina::detail {
@@ -112,7 +113,7 @@ LAMINA_BODY Family speechllm_family(LoadDescriber load_model) {
   const auto open = [load_model](const auto&... arguments) {
     return std::make_unique<SpeechLlmListener>(load_model, arguments...);
   };
-  return Family("speechllm", recognises).add(ListenJob{{open}});
+  return Family("speechllm", recognises).add(ListenJob{{open}}).check_with(check_configs<StockSpeechLlmConfig>);
 }
 
 }  // namespace lamina::detail

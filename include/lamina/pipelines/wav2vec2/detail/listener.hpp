@@ -7,6 +7,7 @@
 
 #include <lamina/models/wav2vec2.hpp>
 #include <lamina/models/wavlm.hpp>
+#include <lamina/pipelines/detail/config_check.hpp>
 #include <lamina/pipelines/listen_family.hpp>
 #include <lamina/pipelines/wav2vec2/transcriber.hpp>
 
@@ -43,7 +44,8 @@ Family ctc_family() {
                        const ListenOptions& listen) {
     return std::make_unique<CtcListener<B, Ctc<B, Encoder>>>(folder, options, ctc_windows(folder, listen));
   };
-  return listen_family(Family(std::string(Encoder::Config::kModelType)), open);
+  return listen_family(Family(std::string(Encoder::Config::kModelType)), open)
+      .check_with(check_configs<typename Encoder::Config>);
 }
 
 }  // namespace lamina::detail
