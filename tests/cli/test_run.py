@@ -35,9 +35,19 @@ def test_a_chat_remembers_its_turns(model):
     assert second == greedy_text(model, tiny_chat.prompt_ids(("user", "one"), ("assistant", first), ("user", "two")))
 
 
+def test_template_variables_reach_the_template(model):
+    (model / "chat_template.jinja").write_text("{{ messages[0].content }}{{ thinking is false }}{{ words[0] }}")
+    flags = ("--template-var", "thinking=false", "--template-var", 'words=["a=b", "c"]')
+    done = lamina("run", *flags, model, "--prompt", "x", "--max-tokens", 6, *EXACT)
+    assert done.out == greedy_text(model, [*b"xTruea=b"]) + "\n"
+    refused("run", model, "--prompt", "x", "--template-var", "effort=low", naming=["effort", "not valid JSON"])
+    lamina("run", model, "--prompt", "x", "--template-var", "effort", status=2)
+    lamina("run", model, "--prompt", "x", "--raw", *flags, status=2)
+
+
 def test_an_unknown_format_suggests_raw(model):
-    edit_json(model / "tokenizer_config.json", chat_template="{{ messages | tojson }}")
-    refused("run", model, "--prompt", "abc", naming=["chat format", "--raw"])
+    edit_json(model / "tokenizer_config.json", chat_template="{% include 'turns' %}")
+    refused("run", model, "--prompt", "abc", naming=["line 1", "include", "--raw"])
     assert lamina("run", model, "--raw", "--max-tokens", 6, *EXACT, stdin="abc").out.strip() == greedy_text(
         model, [*b"abc"]
     )

@@ -197,7 +197,7 @@ TEST_CASE("each sampled answer takes the next seed") {
 TEST_CASE("a folder with an unknown chat format completes text, and chats once it is given one") {
   const ChatFolder known;
   const ChatFolder folder;
-  write_file(folder / "chat_template.jinja", "{{ messages | tojson }}");
+  write_file(folder / "chat_template.jinja", "{% include 'turns' %}");
   TextPipeline model(folder.path(), kExact);
   CHECK(model.complete("Hello").tokens.size() == 12);
   CHECK_THROWS_AS(model.chat("Hello"), text::UnknownChatFormat);

@@ -46,7 +46,7 @@ struct Dialogue {
 
 }  // namespace
 
-TEST_CASE("a recognised template gives the ids of apply_chat_template") {
+TEST_CASE("a template gives the ids of apply_chat_template") {
   for (const std::string name : {"smollm", "qwen", "llama3", "llama2", "mistral", "flags"}) {
     const TokenizerCopy copy(name);
     const Json templates = text_cases(name)["templates"];
@@ -81,22 +81,84 @@ TEST_CASE("with no template, the added tokens decide") {
   check_error<UnknownChatFormat>([] { recognise(text_fixture("llama2")); }, {"llama2", "no chat template"});
 }
 
-TEST_CASE("relatives of a known format are not mistaken for it") {
+TEST_CASE("a template that cannot be run is an unknown format, and a conversation that it refuses is bad input") {
   const TokenizerCopy copy("smollm");
-  for (const char* source :
-       {"{{ messages }}", "{{ '<|im_start|>user<|im_sep|><|im_end|>' }}", "{{ '[INST] <<SYS>>[/INST]' + eos_token }}",
-        "{{ '<|user|>\n' + message['content'] + eos_token + '<|end|>' }}",
-        "{{ '<|im_start|>system\nToday is ' + date + '<|im_end|>' }}", "<|im_start|>User:",
-        "<|start_header_id|>system<|end_header_id|>\n\nBe kind.", "{# <|im_start|><|im_end|> #}", "{{ 'cut", "{#"}) {
+  for (const char* source : {"{{ 'cut", "{#", "{% extends 'base' %}", "{{ messages | wordwrap }}"}) {
     INFO(std::string(source));
     copy.set("tokenizer_config.json", "/chat_template", source);
-    check_error<UnknownChatFormat>([&] { recognise(copy.path()); }, {"tokenizer_config.json", "chat_template"});
+    check_error<UnknownChatFormat>([&] { recognise(copy.path()).encode(Messages{{Role::user, "a"}}); },
+                                   {"tokenizer_config.json", "chat_template", "line 1"});
   }
+  copy.set("tokenizer_config.json", "/chat_template", "{{ raise_exception('Never') }}");
+  const Chat chat = recognise(copy.path());
+  check_error<InputError>([&] { chat.encode(Messages{{Role::user, "a"}}); }, {"line 1", "Never"});
+}
+
+TEST_CASE("a template gets tool calls, further fields, tools and variables") {
+  const TempFolder folder;
+  write_file(folder / "chat_template.jinja", "{{ [messages, tools, effort, add_generation_prompt] | tojson }}");
+  const ChatTemplate source(folder.path());
+  const Messages messages{{Role::assistant, "", {{"f", R"({"z": 1, "a": 2.0})", "a1"}}, R"({"content": null})"},
+                          {Role::observation, "5", {}, R"({"tool_call_id": "a1"})"}};
+  CHECK(source.render(messages, {{R"({"name": "f"})"}, {{"effort", "\"low\""}}, false}) ==
+        R"([[{"role": "assistant", "content": null, "tool_calls": [{"id": "a1", "type": "function", )"
+        R"("function": {"name": "f", "arguments": {"z": 1, "a": 2.0}}}]}, )"
+        R"({"role": "tool", "content": "5", "tool_call_id": "a1"}], [{"name": "f"}], "low", false])");
+  check_error<InputError>([&] { source.render(messages, {.tools = {"1"}}); }, {"tool 0", "JSON object"});
+  check_error<InputError>([&] { source.render(messages, {.variables = {{"messages", "[]"}}}); }, {"twice"});
+  check_error<InputError>([&] { source.render(Messages{{Role::user, "", {}, "{"}}); }, {"message 0", "JSON"});
+
+  const Chat typed(Tokenizer(text_fixture("qwen")), ChatMl{});
+  check_error<InputError>([&] { typed.encode(messages); }, {"ChatML", "tool_calls"});
+  check_error<InputError>([&] { typed.encode(messages, {.tools = {"{}"}}); }, {"ChatML", "tools"});
+}
+
+TEST_CASE("a message still unpacks into its role and content") {
+  Message message{Role::user, "a"};
+  auto& [role, content] = message;
+  content += "b";
+  const auto [same_role, copy] = message;
+  CHECK(role == same_role);
+  CHECK(copy == "ab");
+}
+
+TEST_CASE("a template from one folder can take its special tokens from another") {
+  const TempFolder folder;
+  CHECK(!text::detail::has_chat_template(folder.path()));
+  write_file(folder / "chat_template.jinja", "{{ bos_token + messages[0].content }}");
+  CHECK(text::detail::has_chat_template(folder.path()));
+  const Tokenizer tokenizer(text_fixture("llama3"));
+  const ChatTemplate source(folder.path(), text_fixture("llama3"));
+  const Messages messages{{Role::user, "a"}};
+  CHECK(source.render(messages) == "<|begin_of_text|>a");
+  CHECK(Chat(tokenizer, source).encode(messages) == tokenizer.encode("<|begin_of_text|>a"));
+}
+
+TEST_CASE("a template shows which tokens end an answer and mark turns, though they are not special") {
+  const TokenizerCopy copy("qwen");
+  const Tokenizer tokenizer(copy.path());
+  const auto chat_with = [&](const std::string& turn) {
+    write_file(copy / "chat_template.jinja", "{% for m in messages %}" + turn + "{% endfor %}");
+    return recognise(copy.path());
+  };
+  const Chat closed = chat_with("<think>{{ m.content }}\n</think>");
+  CHECK(closed.name() == "template");
+  CHECK(closed.stop_ids() == tokenizer.encode("</think><|im_end|>"));
+  const Ids ids = closed.encode(Messages{{Role::user, "<think></think>"}});
+  CHECK(std::count(ids.begin(), ids.end(), *tokenizer.find("<think>")) == 1);
+  CHECK(std::count(ids.begin(), ids.end(), *tokenizer.find("</think>")) == 1);
+
+  CHECK(chat_with("<think>{{ m.content }}").stop_ids() == tokenizer.encode("<think><|im_end|>"));
+  CHECK(chat_with("{{ m.content + (eos_token if loop.last else '<think>') }}").stop_ids() ==
+        tokenizer.encode("<|im_end|>"));
+
+  const Chat reasoning = chat_with("<|im_start|>{{ '<think></think>' if m.role == 'assistant' }}{{ m.content }}");
+  CHECK(reasoning.encode(Messages{{Role::user, "<think>"}}) == tokenizer.encode("<|im_start|><think>"));
 }
 
 TEST_CASE("a Llama 3 template that asks for the date gets today's") {
   const TokenizerCopy copy("llama3");
-  write_file(copy / "chat_template.jinja", "<|start_header_id|>{{ 'Today Date: ' + strftime_now('%d %b %Y') }}");
+  write_file(copy / "chat_template.jinja", "<|start_header_id|>{{ 'Today Date: ' + strftime_now('%d %b %Y\n') }}");
   const auto date = [] {
     const std::time_t now = std::time(nullptr);
     std::array<char, 32> text{};
@@ -109,13 +171,14 @@ TEST_CASE("a Llama 3 template that asks for the date gets today's") {
 
 TEST_CASE("GLM-4 skips empty messages and has three stop tokens") {
   const TokenizerCopy copy("glm4");
-  write_file(copy / "chat_template.jinja", "[gMASK]<sop>{% for m in messages %}<|{{ m.role }}|>{% endfor %}");
   const Tokenizer tokenizer(copy.path());
   const Chat chat = Chat::recognise(copy.path(), tokenizer);
   CHECK(
       chat.encode(Messages{{Role::system, ""}, {Role::user, "a"}, {Role::assistant, "b"}, {Role::observation, "c"}}) ==
       tokenizer.encode("[gMASK]<sop><|user|>\na<|assistant|>\nb<|observation|>\nc<|assistant|>"));
   CHECK(chat.stop_ids() == tokenizer.encode("<|endoftext|><|user|><|observation|>"));
+  write_file(copy / "chat_template.jinja", "[gMASK]<sop>{% for m in messages %}<|{{ m.role }}|>{% endfor %}");
+  CHECK(recognise(copy.path()).stop_ids() == chat.stop_ids());
 }
 
 TEST_CASE("a message that spells a control token stays text") {

@@ -1,4 +1,4 @@
-// `run` and `tokenize`: text in, text or ids out.
+// `run`, `prompt` and `tokenize`: text in, text or ids out.
 #include <cstdio>
 #include <iostream>
 #include <limits>
@@ -17,6 +17,7 @@ class Run : public Command {
     common_.declare(flags);
     flags.text("--prompt", prompt_, "What to answer; without it, each line of standard input is a turn of a chat");
     flags.text("--system", system_, "The system message");
+    flags.texts("--template-var", variables_, "NAME=JSON for the chat template, such as enable_thinking=false");
     flags.flag("--raw", raw_, "Continues the prompt, or all of standard input, with no chat format");
     flags.text("--tokenizer", tokenizer_, "Another folder or hub name to take the tokenizer from");
     flags.whole("--max-tokens", max_tokens_, {0, std::numeric_limits<Index>::max()}, "The longest answer");
@@ -39,6 +40,16 @@ class Run : public Command {
     sampling.top_k = top_k_.value_or(sampling.top_k);
     sampling.seed = common_.seed_or_fresh();
     options.max_tokens = max_tokens_.value_or(options.max_tokens);
+  }
+
+  text::ChatOptions chat_options() const {
+    text::ChatOptions options;
+    for (const std::string& variable : variables_) {
+      const std::size_t equals = variable.find('=');
+      if (equals == 0 || equals == std::string::npos) throw UsageError("--template-var needs NAME=JSON: " + variable);
+      options.variables[variable.substr(0, equals)] = variable.substr(equals + 1);
+    }
+    return options;
   }
 
   /// Ends an answer that has been printed as it came.
@@ -76,10 +87,14 @@ class Run : public Command {
 
   int run() override {
     if (raw_ && system_) throw UsageError("--system needs a chat format, so it does not go with --raw");
+    if (raw_ && !variables_.empty())
+      throw UsageError("--template-var needs a chat template, so it does not go with --raw");
+    const text::ChatOptions variables = chat_options();
     if (raw_ && !prompt_) prompt_ = read_standard_input();
     if (prompt_ && prompt_->empty()) throw InputError("the prompt is empty");
     TextPipeline model = open();
     apply_flags(model.generation());
+    model.chat_options() = variables;
     if (system_) model.messages().push_back({text::Role::system, *system_});
     if (prompt_) finish(raw_ ? model.complete(*prompt_, print) : model.chat(*prompt_, print));
     for (std::string line; !prompt_ && next_line(line);) {
@@ -96,6 +111,7 @@ class Run : public Command {
   Common common_;
   std::optional<std::string> prompt_;
   std::optional<std::string> system_;
+  std::vector<std::string> variables_;
   std::string tokenizer_;
   bool raw_ = false;
   std::optional<Index> max_tokens_;
@@ -106,15 +122,39 @@ class Run : public Command {
   std::optional<double> penalty_;
 };
 
+void print_ids(const std::vector<TokenId>& ids) {
+  std::string line;
+  for (const TokenId id : ids) line.append(line.empty() ? "" : " ").append(std::to_string(id));
+  print(line += '\n');
+}
+
+class ShowPrompt : public Command {
+  void declare(Flags& flags) override {
+    flags.text("model", model_, "A folder or hub name with a chat template");
+    flags.flag("--ids", ids_, "Prints the ids, and not the text");
+  }
+
+  int run() override {
+    const std::filesystem::path folder = resolve(model_, Fetch::tokenizer);
+    const text::ChatTemplate source(folder);
+    if (ids_) {
+      print_ids(text::Chat(text::Tokenizer(folder), source).encode_json(read_standard_input()));
+    } else {
+      print(source.render_json(read_standard_input()));
+    }
+    return 0;
+  }
+
+  std::string model_;
+  bool ids_ = false;
+};
+
 class Tokenize : public Command {
   void declare(Flags& flags) override { flags.text("model", model_, "A folder or hub name with a tokenizer"); }
 
   int run() override {
     const text::Tokenizer tokenizer(resolve(model_, Fetch::tokenizer));
-    std::string line;
-    for (const TokenId id : tokenizer.encode(read_standard_input()))
-      line.append(line.empty() ? "" : " ").append(std::to_string(id));
-    print(line += '\n');
+    print_ids(tokenizer.encode(read_standard_input()));
     return 0;
   }
 
@@ -122,6 +162,7 @@ class Tokenize : public Command {
 };
 
 const bool kRunAdded = add_command<Run>("run", "Answer a prompt, or chat") &&
+                       add_command<ShowPrompt>("prompt", "Print the chat prompt for the JSON on standard input") &&
                        add_command<Tokenize>("tokenize", "Print the ids of standard input");
 
 }  // namespace

@@ -73,6 +73,10 @@ class TextPipeline {
   GenerateOptions& generation();
   const GenerateOptions& generation() const;
 
+  /// The tools and variables that the chat template gets in chat() and reply(). There are none at first.
+  text::ChatOptions& chat_options();
+  const text::ChatOptions& chat_options() const;
+
   const text::Tokenizer& tokenizer() const;
 
   /// Uses this chat format in place of the folder's.

@@ -94,6 +94,7 @@ class TextPipeline::Session {
   GenerateOptions generation_;
   std::optional<text::Chat> format_;
   std::vector<text::Message> messages_;
+  text::ChatOptions chat_options_;
   std::unique_ptr<detail::TokenStream> stream_;
   std::vector<TokenId> fed_;  // Each id is noted before it runs, so the stream holds a prefix even after an exception.
   bool busy_ = false;
@@ -121,7 +122,8 @@ LAMINA_BODY TextReply TextPipeline::chat(std::string_view question, const TextCa
 
 LAMINA_BODY TextReply TextPipeline::reply(std::span<const text::Message> conversation, const TextCallback& on_text) {
   const text::Chat& format = session_->format();
-  return session_->answer(format.encode(conversation), format.stop_ids(), text::StreamDecoder(tokenizer()), on_text);
+  const std::vector<TokenId> ids = format.encode(conversation, chat_options());
+  return session_->answer(ids, format.stop_ids(), text::StreamDecoder(tokenizer()), on_text);
 }
 
 LAMINA_BODY TextReply TextPipeline::complete(std::string_view prompt, const TextCallback& on_text) {
@@ -136,6 +138,8 @@ LAMINA_BODY std::vector<text::Message>& TextPipeline::messages() { return sessio
 LAMINA_BODY const std::vector<text::Message>& TextPipeline::messages() const { return session_->messages_; }
 LAMINA_BODY GenerateOptions& TextPipeline::generation() { return session_->generation_; }
 LAMINA_BODY const GenerateOptions& TextPipeline::generation() const { return session_->generation_; }
+LAMINA_BODY text::ChatOptions& TextPipeline::chat_options() { return session_->chat_options_; }
+LAMINA_BODY const text::ChatOptions& TextPipeline::chat_options() const { return session_->chat_options_; }
 LAMINA_BODY const text::Tokenizer& TextPipeline::tokenizer() const { return session_->tokenizer_; }
 LAMINA_BODY void TextPipeline::set_chat_format(text::Chat format) { session_->format_ = std::move(format); }
 

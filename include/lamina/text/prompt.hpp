@@ -1,10 +1,13 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
 #include <lamina/core/error.hpp>
@@ -17,11 +20,32 @@ namespace lamina::text {
 /// Who a message is from. An observation is the result of a tool.
 enum class Role { system, user, assistant, observation };
 
-/// One turn of a conversation, in UTF-8.
+/// The assistant's call of a tool.
+struct ToolCall {
+  std::string name;
+  std::string arguments = "{}";  ///< As JSON text.
+  std::string id = {};           ///< Left out if it is empty.
+};
+
+/// One turn of a conversation, in UTF-8. Only a chat template can write `tool_calls` and `fields`.
 struct Message {
   Role role;
   std::string content;
+  std::vector<ToolCall> tool_calls = {};
+  /// A JSON object of further members, such as `{"tool_call_id": "a1"}`. One called `role` or `content` replaces that.
+  std::string fields = {};
 };
+
+/// With this, `auto [role, content] = message` binds those two members, whatever others there are.
+template <std::size_t At, class Self>
+  requires std::same_as<std::remove_cvref_t<Self>, Message>
+constexpr auto&& get(Self&& message) {
+  if constexpr (At == 0) {
+    return std::forward<Self>(message).role;
+  } else {
+    return std::forward<Self>(message).content;
+  }
+}
 
 /// What a chat format writes to. The parts are joined and tokenized as one text, as a chat template's output is.
 class Prompt {
@@ -65,6 +89,14 @@ concept ChatFormat = std::copy_constructible<Format> &&
                      };
 
 }  // namespace lamina::text
+
+/// \cond
+template <>
+struct std::tuple_size<lamina::text::Message> : std::integral_constant<std::size_t, 2> {};
+
+template <std::size_t At>
+struct std::tuple_element<At, lamina::text::Message> : std::conditional<At == 0, lamina::text::Role, std::string> {};
+/// \endcond
 
 #ifndef LAMINA_COMPILED
 #include <lamina/text/prompt.ipp>
