@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+import torch_files
 from program import BACKENDS, FIXTURES, edit_json, forward, lamina, refused
 from safetensors.numpy import load_file, save_file
 
@@ -51,6 +52,15 @@ def test_wrapper_prefixes_are_dropped(prefix, tmp_path):
     adapter = copy("tied-saved-tables", tmp_path)
     edit_tensors(adapter / WEIGHTS, lambda old: {prefix + key: value for key, value in old.items()})
     check("tied-saved-tables", tmp_path, ADAPTERS / "tied", "--adapter", adapter)
+
+
+def test_pickled_weights_are_read_unless_there_are_safetensors(tmp_path):
+    adapter = copy("untied-head", tmp_path)
+    torch_files.save(adapter / "adapter_model.bin", load_file(ADAPTERS / "untied-dora" / WEIGHTS))
+    check("untied-head", tmp_path, ADAPTERS / "untied", "--adapter", adapter)
+    shutil.copy(ADAPTERS / "untied-dora/adapter_config.json", adapter)
+    (adapter / WEIGHTS).unlink()
+    check("untied-dora", tmp_path, ADAPTERS / "untied", "--adapter", adapter)
 
 
 def test_an_adapter_beside_the_weights_is_applied_once_unless_another_is_named(tmp_path):

@@ -17,6 +17,14 @@
 #include <lamina/text/tokenizer.hpp>
 
 #include "../support/files.hpp"
+#include "chat_template.hpp"
+#include "hub_replies.hpp"
+#include "merges.hpp"
+#include "pickle.hpp"
+#include "pytorch.hpp"
+#include "quantised.hpp"
+#include "sentencepiece.hpp"
+#include "tokenizer_settings.hpp"
 
 namespace lamina::test {
 namespace {
@@ -94,8 +102,20 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace lamina::test;
   static const auto target =
       std::map<std::string, void (*)(std::string_view)>{
-          {"safetensors", safetensors}, {"index", shard_index}, {"config", config},
-          {"tokenizer", tokenizer},     {"npy", npy},           {"gptq", gptq},
+          {"safetensors", safetensors},
+          {"index", shard_index},
+          {"config", config},
+          {"tokenizer", tokenizer},
+          {"npy", npy},
+          {"gptq", gptq},
+          {"chat_template", fuzz_chat_template},
+          {"hub_replies", fuzz_hub_replies},
+          {"merges", fuzz_merges},
+          {"pickle", fuzz_pickle},
+          {"pytorch", fuzz_pytorch},
+          {"quantised", fuzz_quantised},
+          {"sentencepiece", fuzz_sentencepiece},
+          {"tokenizer_settings", fuzz_tokenizer_settings},
       }
           .at(std::getenv("LAMINA_FUZZ_TARGET"));
   tolerating_errors([&] { target({reinterpret_cast<const char*>(data), size}); });

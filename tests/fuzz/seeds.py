@@ -1,5 +1,6 @@
 """Writes a starting corpus for each fuzz target: python seeds.py FOLDER"""
 
+import importlib
 import io
 import json
 import sys
@@ -44,6 +45,8 @@ def main(folder):
         "npy": [npy(np.ones((2, 3), dtype, order)) for dtype in ("<f4", ">f8", "<i8", "u1", "<f2") for order in "CF"],
         "gptq": [gptq(bits, groups, with_g_idx) for bits in (2, 3, 4, 8) for groups in (1, 4) for with_g_idx in (0, 1)],
     }
+    for module in Path(__file__).parent.glob("*_seeds.py"):
+        corpora[module.stem.removesuffix("_seeds")] = importlib.import_module(module.stem).seeds()
     for target, seeds in corpora.items():
         (folder / target).mkdir(parents=True, exist_ok=True)
         for number, seed in enumerate(seeds):

@@ -6,9 +6,11 @@ import shutil
 
 import pytest
 import tiny_chat
+import torch_files
 from fake_hub import COMMIT, NAME, WEIGHTS
 from program import BIN, CASES, ROOT, copy_case, edit_json, lamina, needs
 from release import byte_tokenizer, edit_config, write_codec, write_release
+from safetensors.numpy import load_file
 from speech_files import noise, write_wav
 
 WEIGHT_FILE = re.compile(r"\.(safetensors|bin|ckpt)")
@@ -81,6 +83,21 @@ def adapted_model(scratch):
     return shutil.copytree(folder / "adapter", folder, dirs_exist_ok=True)
 
 
+def pickled_model(scratch):
+    folder = chat_model(scratch)
+    torch_files.save(folder / "pytorch_model.bin", load_file(folder / WEIGHTS))
+    (folder / WEIGHTS).unlink()
+    return folder
+
+
+def model_that_names_its_weights(scratch):
+    folder = chat_model(scratch)
+    (folder / WEIGHTS).rename(folder / "tuned.safetensors")
+    shutil.copy(CASES / "qwen3" / WEIGHTS, folder)
+    edit_json(folder / "config.json", transformers_weights="tuned.safetensors")
+    return folder
+
+
 def case(name, tokens=None):
     return lambda scratch: with_tokenizer(copy_case(name, scratch), tokens) if tokens else copy_case(name, scratch)
 
@@ -133,6 +150,16 @@ def test_a_model_by_name_equals_its_folder(client, hub, tmp_path, job):
     assert looked_at & hub.files.keys() and looked_at - hub.files.keys(), "the spy must see files, and absent ones too"
     folders = {name.rpartition("/")[0] for name in asked}
     assert looked_at - asked - folders == set(), "a download would leave these behind"
+
+
+@pytest.mark.parametrize(
+    ("write", "weights"), [(pickled_model, "pytorch_model.bin"), (model_that_names_its_weights, "tuned.safetensors")]
+)
+def test_the_weights_that_the_loader_picks_are_fetched_and_no_others(client, hub, tmp_path, write, weights):
+    folder = write(tmp_path)
+    publish(hub, folder)
+    assert result_of(client, "run", NAME) == result_of(client, "run", folder)
+    assert weights_fetched(hub) == [weights]
 
 
 def test_every_family_is_among_those_jobs(client, tmp_path):

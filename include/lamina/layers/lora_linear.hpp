@@ -53,14 +53,15 @@ class LoRALinear {
   static Scope<B> unwrapped(const Scope<B>& at) {
     const bool invented_pair =
         at.source().invention && at.options().adapter.empty() && at.find(detail::peft_key::kDown);
-    const bool wrapped =
-        invented_pair || (!at.source().invention && (at.find("base_layer.weight") || detail::is_quantised(at / "base_layer")));
+    const bool wrapped = invented_pair || (!at.source().invention &&
+                                           (at.find("base_layer.weight") || detail::is_quantised(at / "base_layer")));
     return (wrapped ? at / "base_layer" : at).unnamed();
   }
 
   /// Only a fusable base is known to be the product with its `weight`.
   static bool merges(const Scope<B>& at, const detail::LoraWeights& pair) {
-    return FusableProjection<Base> && (at.options().merge_lora || pair.magnitude) && !detail::is_quantised(unwrapped(at));
+    return FusableProjection<Base> && (at.options().merge_lora || pair.magnitude) &&
+           !detail::is_quantised(unwrapped(at));
   }
 
   static Scope<B> base_scope(const Scope<B>& at, const Stored& pair) {

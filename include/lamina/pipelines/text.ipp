@@ -7,6 +7,7 @@
 
 #include <lamina/backends/cpu.hpp>
 #include <lamina/core/detail/linkage.hpp>
+#include <lamina/pipelines/detail/text_files.hpp>
 #include <lamina/pipelines/text.hpp>
 #include <lamina/pipelines/text_families.hpp>
 #include <lamina/text/stream_decoder.hpp>
@@ -16,14 +17,13 @@ namespace lamina {
 class TextPipeline::Session {
  public:
   /// Whatever can be wrong with the small files is found before the weights load.
-  Session(const detail::TextJob& job, const std::filesystem::path& folder, const PipelineOptions& options,
-          const TextOptions& text)
-      : tokenizer_folder_(text.tokenizer.empty() ? folder : text.tokenizer),
-        tokenizer_(tokenizer_folder_),
-        generation_(GenerateOptions::read(folder, options.load.notice)) {
+  Session(const detail::TextJob& job, const LocatedModel& model, const TextOptions& text)
+      : files_(detail::find_text_files(model, text.tokenizer)),
+        tokenizer_(files_.tokenizer),
+        generation_(detail::read_generation_options(model)) {
     if (tokenizer_.eos()) generation_.stop_ids.push_back(*tokenizer_.eos());
     if (text.require_chat_format) format();
-    stream_ = job.open(folder, options);
+    stream_ = job.open(model.folder, model.options);
   }
 
  private:
@@ -45,7 +45,7 @@ class TextPipeline::Session {
   };
 
   const text::Chat& format() {
-    if (!format_) format_.emplace(text::Chat::recognise(tokenizer_folder_, tokenizer_));
+    if (!format_) format_.emplace(detail::open_chat_format(files_, tokenizer_));
     return *format_;
   }
 
@@ -89,7 +89,7 @@ class TextPipeline::Session {
     return reply;
   }
 
-  std::filesystem::path tokenizer_folder_;
+  detail::TextFiles files_;
   text::Tokenizer tokenizer_;
   GenerateOptions generation_;
   std::optional<text::Chat> format_;
@@ -105,8 +105,10 @@ LAMINA_BODY TextPipeline::TextPipeline(const std::filesystem::path& folder, cons
     : TextPipeline(text_families<Cpu>(), folder, options, text) {}
 
 LAMINA_BODY TextPipeline::TextPipeline(const Families& families, const std::filesystem::path& folder,
-                                       const PipelineOptions& options, const TextOptions& text)
-    : session_(std::make_unique<Session>(families.job_for<detail::TextJob>(folder), folder, options, text)) {}
+                                       const PipelineOptions& options, const TextOptions& text) {
+  const LocatedModel model = locate(folder, options);
+  session_ = std::make_unique<Session>(families.job_for<detail::TextJob>(model.folder), model, text);
+}
 
 LAMINA_BODY void TextPipeline::check(const Families& families, const std::filesystem::path& folder) {
   families.check<detail::TextJob>(folder);

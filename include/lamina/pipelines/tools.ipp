@@ -7,8 +7,8 @@
 #include <lamina/checkpoint/checkpoint.hpp>
 #include <lamina/core/detail/linkage.hpp>
 #include <lamina/core/detail/output_file.hpp>
-#include <lamina/pipelines/detail/locate.hpp>
 #include <lamina/pipelines/detail/tools_job.hpp>
+#include <lamina/pipelines/locate.hpp>
 #include <lamina/pipelines/tools.hpp>
 
 namespace lamina::detail {
@@ -35,7 +35,7 @@ LAMINA_BODY void check(const Families& families, const std::filesystem::path& fo
 
 LAMINA_BODY Inspection inspect(const Families& families, const std::filesystem::path& folder,
                                const PipelineOptions& options) {
-  const detail::LocatedModel model = detail::locate(folder, options);
+  const LocatedModel model = locate(folder, options);
   const auto& job = families.job_for<detail::ToolsJob>(model.folder);
   const WeightSource source = open_checkpoint(model.folder);
   Inspection found{.family = families.family_of(model.folder).name(),
@@ -68,7 +68,7 @@ LAMINA_BODY void forward(const Families& families, const std::filesystem::path& 
   std::optional<detail::OutputFile> trace_file;
   if (!forward.trace.empty()) trace_file.emplace(forward.trace);
   Trace trace;
-  const detail::LocatedModel model = detail::locate(folder, options);
+  const LocatedModel model = locate(folder, options);
   const detail::ForwardRequest request{model.folder, forward.inputs, read_safetensors(forward.inputs).tensors,
                                        forward.greedy, trace_file ? &trace : nullptr};
   detail::write_safetensors(outputs,
@@ -83,7 +83,7 @@ LAMINA_BODY void forward(const Families& families, const std::filesystem::path& 
 LAMINA_BODY BenchReport bench(const Families& families, const std::filesystem::path& folder, const BenchOptions& work,
                               const PipelineOptions& options) {
   detail::check_bench_options(work);
-  const detail::LocatedModel model = detail::locate(folder, options);
+  const LocatedModel model = locate(folder, options);
   return families.job_for<detail::ToolsJob>(model.folder).bench(model.options, {work, "", model.folder});
 }
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from program import BACKENDS, CASES, copy_case, downloaded, edit_json, forward, lamina, refused
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
 from speech_files import edited_case, noise, normalized, write_wav
 
 LETTERS = ["<pad>", "<s>", "</s>", "<unk>", "|", "'", *string.ascii_uppercase]
@@ -144,3 +144,18 @@ def test_trained_weights_hear_what_transformers_does(tmp_path):
         pytest.skip("pocketsphinx-testdata is not installed")
     lines = lamina("listen", downloaded("facebook/wav2vec2-base-960h"), *clips, "--json").out.splitlines()
     assert [json.loads(line)["text"] for line in lines] == TRANSCRIPTS
+
+
+def test_an_adapter_alone_listens_through_its_base(model, tmp_path):
+    adapter, clip = tmp_path / "adapter", tmp_path / "clip.wav"
+    adapter.mkdir()
+    write_wav(clip, noise(6000))
+    config = {"peft_type": "LORA", "r": 2, "lora_alpha": 2, "base_model_name_or_path": str(model)}
+    (adapter / "adapter_config.json").write_text(json.dumps(config))
+    width = json.loads((model / "config.json").read_text())["hidden_size"]
+    pair = np.random.default_rng(0).normal(0, 1, (2, 2, width)).astype(np.float32)
+    module = "base_model.model.wav2vec2.encoder.layers.0.attention.out_proj"
+    tensors = {f"{module}.lora_A.weight": pair[0], f"{module}.lora_B.weight": pair[1].T.copy()}
+    save_file(tensors, adapter / "adapter_model.safetensors")
+    adapted = lamina("listen", model, clip, "--adapter", adapter).out
+    assert lamina("listen", adapter, clip).out == adapted != lamina("listen", model, clip).out

@@ -4,13 +4,14 @@
 #include <filesystem>
 #include <functional>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include <lamina/checkpoint/detail/shard_index.hpp>
+#include <lamina/checkpoint/detail/tokenizer_files.hpp>
+#include <lamina/checkpoint/detail/weight_file_names.hpp>
 #include <lamina/core/detail/json_field.hpp>
 #include <lamina/core/error.hpp>
 #include <lamina/hub/detail/file_names.hpp>
@@ -26,7 +27,7 @@ inline std::vector<std::string> telltale_files(Files files) {
   std::vector<std::string> names{kConfig, kAdapterConfig};
   for (const NestedLayout& layout : kNestedLayouts) names.emplace_back(layout.config);
   if (files == Files::tokenizer) {
-    names.insert(names.end(), kVocabularies.begin(), kVocabularies.end());
+    names.insert(names.end(), kVocabularyFiles.begin(), kVocabularyFiles.end());
     names.insert(names.end(), kTemplateHolders.begin(), kTemplateHolders.end());
   }
   return names;
@@ -64,23 +65,23 @@ class Manifest {
     if (source_.check) source_.check();
     gather_tokenizers(nested);  // Codecs and speech encoders have none.
     if (nested != nullptr) gather_listed(*nested);
-    if (adapted) obtain_first(kAdapterWeights);  // Optional, as the pairs may be among the model's own weights.
+    if (adapted) obtain_first(kAdapterWeightFiles);  // Optional, as the pairs may be among the model's own weights.
     return gather_weights();
   }
 
  private:
-  using Names = std::span<const char* const>;
-
-  bool obtain(const std::string& name) const { return source_.obtain(name); }
+  bool obtain(std::string_view name) const { return source_.obtain(std::string(name)); }
 
   /// Whether any of the files is there.
-  bool obtain_all(Names names, const std::string& prefix = "") const {
+  bool obtain_all(const auto& names, const std::string& prefix = "") const {
     bool any = false;
-    for (const char* name : names) any = obtain(prefix + name) || any;
+    for (const std::string_view name : names) any = obtain(concat(prefix, name)) || any;
     return any;
   }
 
-  bool obtain_first(Names names) const { return std::ranges::any_of(names, source_.obtain); }
+  bool obtain_first(const auto& names) const {
+    return std::ranges::any_of(names, [&](std::string_view name) { return obtain(name); });
+  }
 
   /// The listed files of one folder, which is "" or ends in a slash, that have an extension and are not hidden.
   std::vector<std::string> listed(const std::string& folder, std::string_view extension) const {
@@ -98,7 +99,8 @@ class Manifest {
     obtain(kConfig);
     const bool adapted = obtain(kAdapterConfig);
     if (gather_tokenizers(find_layout())) return std::nullopt;
-    if ((adapted || obtain_first(kTemplateHolders)) && std::ranges::none_of(kVocabularies, source_.may_have)) {
+    const auto may_have = [&](std::string_view name) { return source_.may_have(std::string(name)); };
+    if ((adapted || obtain_first(kTemplateHolders)) && std::ranges::none_of(kVocabularyFiles, may_have)) {
       return std::nullopt;
     }
     return "a tokenizer (tokenizer.json, tokenizer.model or vocab.json)";
@@ -111,20 +113,21 @@ class Manifest {
   }
 
   bool gather_tokenizer(const std::string& prefix) const {
-    obtain_all(kOtherTokenizerFiles, prefix);
+    obtain_all(kTokenizerSettingsFiles, prefix);
+    obtain(concat(prefix, kMergesTxt));
     obtain_all(kTemplateHolders, prefix);
     const std::string templates = concat(prefix, kTemplateFolder);
     // transformers writes that folder only beside chat_template.jinja, so most repositories need no listing.
     if (obtain_all(kUsualTemplates, templates) || obtain(prefix + kTemplateHolders.back())) {
       for (const std::string& name : listed(templates, ".jinja")) obtain(name);
     }
-    return obtain_all(kVocabularies, prefix);
+    return obtain_all(kVocabularyFiles, prefix);
   }
 
   Lack gather_adapter() const {
     gather_tokenizer("");
-    if (obtain_first(kAdapterWeights)) return std::nullopt;
-    return concat(kAdapterWeights[0], " or ", kAdapterWeights[1]);
+    if (obtain_first(kAdapterWeightFiles)) return std::nullopt;
+    return concat(kAdapterWeightFiles[0], " or ", kAdapterWeightFiles[1]);
   }
 
   /// Null for a repository that has the usual layout.
@@ -162,30 +165,43 @@ class Manifest {
 
   /// Offers `take` each file that may hold or index the weights, in the loader's order, until it accepts one.
   std::optional<std::string> find_weights(const std::function<bool(const std::string&)>& take) const {
-    const Packing packing = read_packing();
-    for (const std::string& stem : packing.stems) {
-      for (const std::string& name : {stem + ".safetensors", stem + ".safetensors.index.json"}) {
-        if (take(name)) return name;
-      }
+    if (std::string named = weights_named_by_config(); !named.empty()) {
+      return take(named) ? std::optional(std::move(named)) : std::nullopt;
     }
+    const Packing packing = read_packing();
+    const std::vector<std::string> usual = weight_file_names(packing.stems);
+    const auto pickled = std::ranges::find(usual, kWeightFiles[2]);
+    if (const auto found = std::find_if(usual.begin(), pickled, take); found != pickled) return *found;
     if (packing.quantised) {
       std::vector<std::string> names = listed("", ".safetensors");
-      std::erase_if(names, [](const auto& name) { return name.starts_with("model-0") || name == kAdapterWeights[0]; });
+      std::erase_if(names,
+                    [](const auto& name) { return name.starts_with("model-0") || name == kAdapterWeightFiles[0]; });
       if (names.size() == 1 && take(names[0])) return names[0];
     }
-    for (const char* name : kPickledWeights) {
+    if (const auto found = std::find_if(pickled, usual.end(), take); found != usual.end()) return *found;
+    for (const char* name : kUsualCkptFiles) {
       if (take(name)) return name;
     }
     const std::vector<std::string> names = listed("", ".ckpt");
     return names.size() == 1 && take(names[0]) ? std::optional(names[0]) : std::nullopt;
   }
 
+  /// Empty unless the config names its weights, which are then the only choice.
+  std::string weights_named_by_config() const {
+    if (!obtain(kConfig)) return "";
+    const JsonFile config(folder_ / kConfig, JsonFile::Need::required);
+    return inner_name(config.root().probe(kWeightsField));
+  }
+
   bool may_have_weights() const { return find_weights(source_.may_have).has_value(); }
 
   Lack gather_weights() const {
     const std::optional<std::string> file = find_weights(source_.obtain);
+    if (const std::string named = weights_named_by_config(); !file && !named.empty()) {
+      return concat(printable(named), ", which ", kConfig, " names");
+    }
     if (!file) return "model.safetensors, pytorch_model.bin, an index of either, or a single .ckpt file";
-    if (!file->ends_with(".index.json")) return std::nullopt;
+    if (!file->ends_with(kIndexSuffix)) return std::nullopt;
     for (const std::string& shard : read_shard_index(folder_ / *file).files) {
       if (!obtain(shard)) return concat(printable(shard), ", which ", *file, " lists");
     }
@@ -202,8 +218,8 @@ class Manifest {
 
   /// What the quantisation configs say about the name of the weights.
   struct Packing {
-    std::vector<std::string> stems{"model"};  ///< AutoGPTQ's own name may be stale, so the standard one comes first.
-    bool quantised = false;                   ///< Such tools name their file freely, so a lone one is taken.
+    std::vector<std::string> stems;  ///< AutoGPTQ's own names.
+    bool quantised = false;          ///< Such tools name their file freely, so a lone one is taken.
   };
 
   Packing read_packing() const {

@@ -11,14 +11,13 @@
 #include <utility>
 #include <vector>
 
-#include <lamina/core/detail/json_field.hpp>
 #include <lamina/core/notice.hpp>
 #include <lamina/core/progress.hpp>
 #include <lamina/hub/detail/environment.hpp>
 #include <lamina/hub/detail/http.hpp>
 #include <lamina/hub/detail/names.hpp>
 #include <lamina/hub/detail/partial_file.hpp>
-#include <lamina/hub/detail/rate_limit.hpp>
+#include <lamina/hub/detail/replies.hpp>
 #include <lamina/hub/options.hpp>
 
 namespace lamina::hub::detail {
@@ -36,21 +35,6 @@ inline std::string etag_of(const Response& response) {
   std::string etag = response.header("x-linked-etag");
   if (etag.empty() && response.ok()) etag = response.header("etag");
   return std::string(trim(etag.substr(etag.starts_with("W/") ? 2 : 0), "\""));
-}
-
-/// The files in the hub's description of a model, or nothing if `text` is no such thing.
-inline std::optional<std::vector<std::string>> names_in_listing(std::string_view text) try {
-  const JsonFile model(text, "the listing");
-  const JsonField files = model.root().probe("siblings");
-  if (!files.is_list()) return std::nullopt;
-  std::vector<std::string> names;
-  files.for_each_item([&](const JsonField& file) {
-    const JsonField name = file.probe("rfilename");
-    if (name.is_string() && is_inner_path(name.string())) names.push_back(name.string());
-  });
-  return names;
-} catch (const FileError&) {
-  return std::nullopt;
 }
 
 /// One repository on the hub. Only list() needs more than `/resolve`, which is all that mirrors are sure to serve.

@@ -3,13 +3,13 @@
 #include <filesystem>
 #include <string_view>
 
-#include <lamina/checkpoint/gptq_config.hpp>
+#include <lamina/checkpoint/detail/quantisation.hpp>
 #include <lamina/checkpoint/load.hpp>
 
 namespace lamina::detail {
 
 /// What open_checkpoint() refuses before it looks for the weights.
-inline void check_weight_format(const std::filesystem::path& folder) { read_gptq_config(folder); }
+inline void check_weight_format(const std::filesystem::path& folder) { read_quantisation_config(folder); }
 
 /// The Family::ConfigCheck of a family whose jobs all read one config.
 template <class Config>

@@ -8,8 +8,8 @@
 
 #include <lamina/core/detail/paths.hpp>
 #include <lamina/pipelines/detail/any_tokenizer.hpp>
-#include <lamina/pipelines/detail/locate.hpp>
 #include <lamina/pipelines/family.hpp>
+#include <lamina/pipelines/locate.hpp>
 #include <lamina/pipelines/options.hpp>
 
 namespace lamina::detail {

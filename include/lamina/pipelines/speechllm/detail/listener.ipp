@@ -83,6 +83,7 @@ class SpeechLlmListener final : public Listener {
   }
 
   std::filesystem::path tokenizer_folder() const {
+    if (!options_.load.adapter.empty() && has_tokenizer(options_.load.adapter)) return options_.load.adapter;
     if (has_tokenizer(folder_)) return folder_;
     return resolve_name(options_, config_.tokenizer_name, hub::Files::tokenizer);
   }

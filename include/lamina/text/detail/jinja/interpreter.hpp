@@ -89,7 +89,8 @@ class Interpreter final : Evaluator {
     const auto recurse = [&](Arguments& arguments) {
       if (node.name != "recursive") throw Fault("only a loop that is marked 'recursive' can be called");
       Text inner;
-      run_loop(node, Call{budget_, "loop", {}, arguments}.only("iterable"), depth + 1, outer, inner);
+      const Call call{budget_, "loop", Value(), arguments};
+      run_loop(node, call.only("iterable"), depth + 1, outer, inner);
       return budget_.string(std::move(inner));
     };
     Loop loop(budget_, items, condition, depth);

@@ -3,10 +3,14 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
+#include <lamina/core/detail/json_field.hpp>
 #include <lamina/hub/detail/names.hpp>
 
+// Parsers of what the hub says beside the files.
 namespace lamina::hub::detail {
 
 /// The text up to `separator`, trimmed. `text` keeps what follows it.
@@ -31,6 +35,21 @@ inline std::optional<std::uint64_t> seconds_to_renewal(std::string_view header) 
     if (remaining.value_or(0) == 0) longest = std::max(longest, seconds);
   }
   return longest;
+}
+
+/// The files in the hub's description of a model, or nothing if `text` is no such thing.
+inline std::optional<std::vector<std::string>> names_in_listing(std::string_view text) try {
+  const JsonFile model(text, "the listing");
+  const JsonField files = model.root().probe("siblings");
+  if (!files.is_list()) return std::nullopt;
+  std::vector<std::string> names;
+  files.for_each_item([&](const JsonField& file) {
+    const JsonField name = file.probe("rfilename");
+    if (name.is_string() && is_inner_path(name.string())) names.push_back(name.string());
+  });
+  return names;
+} catch (const FileError&) {
+  return std::nullopt;
 }
 
 }  // namespace lamina::hub::detail
