@@ -39,7 +39,7 @@ TEST_CASE("RoPE's attention factor multiplies only the channels that turn") {
 TEST_CASE("an attention factor on part of a head equals larger weights for that part") {
   LlamaConfig config = LlamaConfig::from(tiny_config());
   for (BlockOptions& block : config.blocks) block.attention.rope.rotated = 12;
-  WeightSource weights = export_weights<Llama<Cpu>>(random_weights(), config);
+  WeightSource weights{.tensors = export_weights<Llama<Cpu>>(random_weights(), config)};
   LlamaConfig with_factor = config;
   for (BlockOptions& block : with_factor.blocks) block.attention.rope.attention_factor = 2.0;
   const std::vector<float> got = all_logits(load<Llama<Cpu>>(weights, with_factor), random_ids(9));
