@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 import tiny_chat
-from program import edit_json, lamina
+from program import edit_json, lamina, refused
 from safetensors.numpy import save_file
 
 OWN_TEMPLATE = "{{ eos_token }}Q: {{ messages[0].content }}"
@@ -24,6 +24,11 @@ def write_adapter(folder, base):
 
 def answer(*model):
     return lamina("run", *model, "--prompt", "a river", "--max-tokens", 12, "--precision", "exact").out
+
+
+def without_weights(model):
+    request = json.dumps({"messages": [{"role": "user", "content": "a river"}]})
+    return [lamina(*command, model, stdin=request).out for command in (["prompt"], ["prompt", "--ids"], ["tokenize"])]
 
 
 def own_template(folder):
@@ -58,6 +63,7 @@ def test_an_adapters_files_act_as_if_they_were_the_models(change, tmp_path):
     write_adapter(adapter, base)
     plain = answer(base)
     assert answer(adapter) == plain
+    assert without_weights(adapter) == without_weights(base)
 
     for name in change(changed):
         shutil.copy(changed / name, adapter)
@@ -65,5 +71,15 @@ def test_an_adapters_files_act_as_if_they_were_the_models(change, tmp_path):
     assert expected != plain
     assert answer(base, "--adapter", adapter) == expected
     assert answer(adapter) == expected
+    assert without_weights(adapter) == without_weights(changed)
     if change is not own_stop_id:
         assert answer(adapter, "--tokenizer", base) == plain
+
+
+def test_an_adapter_with_its_own_text_files_needs_no_base_for_them(tmp_path):
+    base, adapter = tiny_chat.write(tmp_path), tmp_path / "adapter"
+    write_adapter(adapter, tmp_path / "absent")
+    refused("tokenize", adapter, stdin="a", naming=["base_model_name_or_path", "absent"])
+    for name in ("tokenizer.json", "tokenizer_config.json"):
+        shutil.copy(base / name, adapter)
+    assert without_weights(adapter) == without_weights(base)

@@ -250,6 +250,18 @@ def test_a_revision_does_not_go_with_a_folder(client, hub, job):
     assert not hub.log
 
 
+@pytest.mark.parametrize("command", ["prompt", "tokenize"])
+def test_an_adapter_fetches_no_weights_for_its_bases_text_files(client, hub, tmp_path, command):
+    base, adapter = chat_model(tmp_path), tmp_path / "adapter"
+    publish(hub, base)
+    adapter.mkdir()
+    config = {"peft_type": "LORA", "r": 1, "lora_alpha": 1, "base_model_name_or_path": NAME}
+    (adapter / "adapter_config.json").write_text(json.dumps(config))
+    request = '{"messages": [{"role": "user", "content": "a"}]}'
+    assert run(client, command, adapter, stdin=request).out == run(client, command, base, stdin=request).out
+    assert not weights_fetched(hub)
+
+
 def test_a_revision_is_for_the_model_alone(client, hub, tmp_path):
     folder = chat_model(tmp_path)
     publish(hub, folder)

@@ -136,9 +136,10 @@ class ShowPrompt : public Command {
 
   int run() override {
     const std::filesystem::path folder = model_.folder(Fetch::tokenizer);
-    const text::ChatTemplate source(folder);
+    const PipelineOptions options = Common().pipeline_options();
+    const text::ChatTemplate source = TextPipeline::open_chat_template(folder, options);
     if (ids_) {
-      print_ids(text::Chat(text::Tokenizer(folder), source).encode_json(read_standard_input()));
+      print_ids(text::Chat(TextPipeline::open_tokenizer(folder, options), source).encode_json(read_standard_input()));
     } else {
       print(source.render_json(read_standard_input()));
     }
@@ -153,7 +154,7 @@ class Tokenize : public Command {
   void declare(Flags& flags) override { model_.declare(flags, "A folder or hub name with a tokenizer"); }
 
   int run() override {
-    const text::Tokenizer tokenizer(model_.folder(Fetch::tokenizer));
+    const auto tokenizer = TextPipeline::open_tokenizer(model_.folder(Fetch::tokenizer), Common().pipeline_options());
     print_ids(tokenizer.encode(read_standard_input()));
     return 0;
   }

@@ -54,6 +54,14 @@ class TextPipeline {
   /// Refuses a folder that its configs alone show to be of no use here, as hub::Options::check may.
   static void check(const Families& families, const std::filesystem::path& folder);
 
+  /// The tokenizer that a pipeline on this folder would have, without the weights. If an adapter lacks one,
+  /// PipelineOptions::resolve is asked for its base's hub::Files::tokenizer.
+  static text::Tokenizer open_tokenizer(const std::filesystem::path& folder, const PipelineOptions& options = {});
+
+  /// The same for the chat template. Throws text::UnknownChatFormat if there is none.
+  static text::ChatTemplate open_chat_template(const std::filesystem::path& folder,
+                                               const PipelineOptions& options = {});
+
   TextPipeline(TextPipeline&& other) noexcept;
   TextPipeline& operator=(TextPipeline&& other) noexcept;
   ~TextPipeline();

@@ -114,6 +114,18 @@ LAMINA_BODY void TextPipeline::check(const Families& families, const std::filesy
   families.check<detail::TextJob>(folder);
 }
 
+LAMINA_BODY text::Tokenizer TextPipeline::open_tokenizer(const std::filesystem::path& folder,
+                                                         const PipelineOptions& options) {
+  return text::Tokenizer(detail::find_text_files_alone(folder, options, detail::has_tokenizer(folder)).tokenizer);
+}
+
+LAMINA_BODY text::ChatTemplate TextPipeline::open_chat_template(const std::filesystem::path& folder,
+                                                                const PipelineOptions& options) {
+  const bool suffices = text::detail::has_chat_template(folder) && detail::has_special_tokens(folder);
+  const detail::TextFiles files = detail::find_text_files_alone(folder, options, suffices);
+  return {files.chat_template, files.special_tokens};
+}
+
 LAMINA_BODY TextPipeline::TextPipeline(TextPipeline&& other) noexcept = default;
 LAMINA_BODY TextPipeline& TextPipeline::operator=(TextPipeline&& other) noexcept = default;
 LAMINA_BODY TextPipeline::~TextPipeline() = default;

@@ -2,6 +2,7 @@
 
 // Which folder each small file of a text model comes from. An adapter's own files win over its base's.
 #include <filesystem>
+#include <string_view>
 
 #include <lamina/checkpoint/detail/tokenizer_files.hpp>
 #include <lamina/generate/generate.hpp>
@@ -17,16 +18,33 @@ struct TextFiles {
   std::filesystem::path special_tokens;  ///< The spellings that the template gets, such as `eos_token`.
 };
 
+/// Whether a folder says which tokens a template gets as `eos_token` and the like, if only by its vocabulary.
+inline bool has_special_tokens(const std::filesystem::path& folder) {
+  return has_tokenizer(folder) || is_present(folder / kTokenizerConfigJson);
+}
+
 /// `named` is the folder that the caller chose for the tokenizer and the template, or is empty.
 inline TextFiles find_text_files(const LocatedModel& model, const std::filesystem::path& named) {
   if (!named.empty()) return {named, named, named};
   const std::filesystem::path& adapter = model.options.load.adapter;
   if (adapter.empty()) return {model.folder, model.folder, model.folder};
   const auto choose = [&](bool adapter_has_it) { return adapter_has_it ? adapter : model.folder; };
-  const bool has_vocabulary = has_tokenizer(adapter);
-  return {.tokenizer = choose(has_vocabulary),
+  return {.tokenizer = choose(has_tokenizer(adapter)),
           .chat_template = choose(text::detail::has_chat_template(adapter)),
-          .special_tokens = choose(has_vocabulary || is_present(adapter / kTokenizerConfigJson))};
+          .special_tokens = choose(has_special_tokens(adapter))};
+}
+
+/// The same for a caller that loads no weights. If the folder `suffices`, an adapter's base is not looked for.
+inline TextFiles find_text_files_alone(const std::filesystem::path& folder, const PipelineOptions& options,
+                                       bool suffices) {
+  if (suffices) return find_text_files({folder, options}, {});
+  PipelineOptions small = options;
+  if (options.resolve) {
+    small.resolve = [&](std::string_view name, hub::Files /*files*/) {
+      return options.resolve(name, hub::Files::tokenizer);
+    };
+  }
+  return find_text_files(locate(folder, small), {});
 }
 
 inline text::Chat open_chat_format(const TextFiles& files, const text::Tokenizer& tokenizer) {
