@@ -58,7 +58,7 @@ n | min, n | max, [] | max, people | max(attribute='age'), people | sum('age'), 
 range(3) | list, range(5, 0, -2) | list, range(2, 4)[1], dict(a=1), dict([('a', 1)], b=2), namespace(a=1) | attr('a'), dict(**d)
 strftime_now('%Y') | length, strftime_now('%d %b %Y, %A%z %%f') | length > 15, strftime_now('%f') | length, strftime_now('')
 1 is odd, 2 is not even, 4 is divisibleby 2, 1 is eq 1, 1 is ne(1), 1 is lt 2, 1 is ge 2, 1 is in [1], none is sameas none, 0 is sameas false
-'a' is lower, 'a' is upper, raise_exception is defined, not nothing is defined, d.q is undefined and 1, 1 is number if 1 is true is false else 2
+'a' is lower, 'a' is upper, raise_exception is defined, not nothing is defined, d.q is undefined and 1, (1 is number) if (1 is true) is false else 2
 """.strip().splitlines()  # noqa: E501
 
 TYPE_TESTS = "defined none string mapping boolean integer float number true false iterable sequence callable"

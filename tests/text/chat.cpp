@@ -101,7 +101,7 @@ TEST_CASE("a template gets tool calls, further fields, tools and variables") {
   const Messages messages{{Role::assistant, "", {{"f", R"({"z": 1, "a": 2.0})", "a1"}}, R"({"content": null})"},
                           {Role::observation, "5", {}, R"({"tool_call_id": "a1"})"}};
   CHECK(source.render(messages, {{R"({"name": "f"})"}, {{"effort", "\"low\""}}, false}) ==
-        R"([[{"role": "assistant", "content": null, "tool_calls": [{"id": "a1", "type": "function", )"
+        R"([[{"role": "assistant", "tool_calls": [{"id": "a1", "type": "function", )"
         R"("function": {"name": "f", "arguments": {"z": 1, "a": 2.0}}}]}, )"
         R"({"role": "tool", "content": "5", "tool_call_id": "a1"}], [{"name": "f"}], "low", false])");
   check_error<InputError>([&] { source.render(messages, {.tools = {"1"}}); }, {"tool 0", "JSON object"});
@@ -152,6 +152,10 @@ TEST_CASE("a template shows which tokens end an answer and mark turns, though th
   CHECK(chat_with("{{ m.content + (eos_token if loop.last else '<think>') }}").stop_ids() ==
         tokenizer.encode("<|im_end|>"));
 
+  const Chat opened = chat_with("{{ '<think>' if m.role == 'assistant' }}{{ m.content }}<|im_end|>");
+  const Ids question = opened.encode(Messages{{Role::user, "<think>"}});
+  CHECK(std::count(question.begin(), question.end(), *tokenizer.find("<think>")) == 0);
+
   const Chat reasoning = chat_with("<|im_start|>{{ '<think></think>' if m.role == 'assistant' }}{{ m.content }}");
   CHECK(reasoning.encode(Messages{{Role::user, "<think>"}}) == tokenizer.encode("<|im_start|><think>"));
 }
@@ -179,6 +183,19 @@ TEST_CASE("GLM-4 skips empty messages and has three stop tokens") {
   CHECK(chat.stop_ids() == tokenizer.encode("<|endoftext|><|user|><|observation|>"));
   write_file(copy / "chat_template.jinja", "[gMASK]<sop>{% for m in messages %}<|{{ m.role }}|>{% endfor %}");
   CHECK(recognise(copy.path()).stop_ids() == chat.stop_ids());
+}
+
+TEST_CASE("an observation gets the role that the template knows") {
+  const TempFolder folder;
+  const auto render = [&](const std::string& start, const std::string& turn) {
+    write_file(folder / "chat_template.jinja", start + "{% for m in messages %}" + turn + "{% endfor %}");
+    return ChatTemplate(folder.path()).render(Messages{{Role::observation, "c"}});
+  };
+  CHECK(render("", "<|{{ m.role }}|>") == "<|tool|>");
+  CHECK(render("[gMASK]", "<|{{ m.role }}|>") == "[gMASK]<|observation|>");
+  for (const std::string role : {"observation", "tool"}) {
+    CHECK(render("[gMASK]", "{{ '<|observation|>' if m.role == '" + role + "' }}") == "[gMASK]<|observation|>");
+  }
 }
 
 TEST_CASE("a message that spells a control token stays text") {

@@ -36,6 +36,8 @@ JINJA.globals |= {"raise_exception": fail, "strftime_now": lambda form: datetime
 
 
 def expected(template, request):
+    messages = [{key: value for key, value in one.items() if value is not None} for one in request["messages"]]
+    request = request | {"messages": messages}
     return template.render({"tools": None, "documents": None, "add_generation_prompt": True} | TOKENS | request)
 
 
@@ -101,13 +103,14 @@ def doubling(start, step):
 LIMITS = {
     "steps": ("{% set s = 'a' * 9000000 %}{% for _ in range(999) %}{{ s.startswith('b') }}{% endfor %}", "steps"),
     "recursion": ("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", "800 levels"),
+    "default": ("{% macro f(a=f()) %}{% endmacro %}{{ f() }}", "800 levels"),
     "output": ("{% for _ in range(99) %}{{ 'a' * 1000000 }}{% endfor %}", "33554432 bytes"),
     "string": (doubling("'a'", "n.v ~ n.v"), "33554432 bytes"),
     "list": ("{{ [1] * 10 ** 12 }}", "536870912 bytes"),
     "value": (doubling("[]", "[n.v]"), "100 levels"),
     "integer": (doubling("2", "n.v * 2"), "64 bits"),
     "range": ("{{ range(10 ** 12) }}", "100000 items"),
-    "brackets": ("{{ " + "(" * 9999, "100 levels"),
+    "brackets": ("{{ " + "(" * 9999 + ")" * 9999 + " }}", "100 levels"),
     "blocks": ("{% if 1 %}" * 9999, "100 levels"),
     "chain": ("{{ 1" + " + 1" * 9999 + " }}", "800 levels"),
     "source": ("a" * (2**20 + 1), "1048576 bytes"),
@@ -129,6 +132,7 @@ def test_a_template_cannot_pass_a_limit(tmp_path, name):
         ('{"messages": ["a"]}', "messages must be a list of JSON objects"),
         ('{"messages": [{}], "tools": {"a": 1}}', "tools must be"),
         ('{"messages": [{}], "continue_final_message": true}', "continue_final_message"),
+        ('{"messages": [{}], "chat_template": "rag"}', "chat_template is not implemented"),
         ('{"messages": [{}], "a": 99999999999999999999}', "64 bits"),
         ('{"a": ' + "[" * 99, "deeper than 64"),
     ],
@@ -149,11 +153,29 @@ def test_the_template_is_chosen_as_transformers_chooses(tmp_path):
     assert both() == ("default", "tool_use")
     edit_json(tmp_path / "tokenizer_config.json", chat_template=named[:1])
     refused("prompt", tmp_path, stdin=json.dumps(HELLO), naming=['"default"', "needs tools"])
+    refused("prompt", folder_with(tmp_path, ""), stdin=json.dumps(HELLO), naming=["chat_template.jinja", "is empty"])
     folder_with(tmp_path, "file")
     assert both() == ("file", "file")
     (tmp_path / "additional_chat_templates").mkdir()
     (tmp_path / "additional_chat_templates/tool_use.jinja").write_text("other file")
     assert both() == ("file", "other file")
+
+
+@pytest.mark.parametrize(
+    ("given", "seen"),
+    [
+        ({"content": None, "tool_calls": None, "a": {"b": None}}, {"a": {"b": None}}),
+        ({"a": 1, "reasoning": "r"}, {"thinking": "r", "a": 1, "reasoning": "r", "reasoning_content": "r"}),
+        ({"reasoning_content": "c", "a": 1}, {"thinking": "c", "reasoning_content": "c", "a": 1}),
+        ({"reasoning_content": "", "thinking": "t"}, {"thinking": "t", "reasoning_content": ""}),
+        (
+            {"reasoning_content": None, "reasoning": "r", "thinking": "t"},
+            {"thinking": "t", "reasoning": "r", "reasoning_content": "t"},
+        ),
+    ],
+)
+def test_a_message_is_normalised_as_transformers_does(tmp_path, given, seen):
+    assert prompt(folder_with(tmp_path, "{{ messages[0] | tojson }}"), {"messages": [given]}) == json.dumps(seen)
 
 
 def test_special_tokens_are_variables(tmp_path):
@@ -184,13 +206,15 @@ def test_files_saved_on_windows_give_the_same_prompt(tmp_path, encoding):
         "c.split('_') | join('_')",
         "c[::-1] | reverse",
         "c | list | join",
-        "c | safe",
+        "c | safe ~ ''",
         "messages | tojson",
         "messages | string",
         "'%s' % c + '{}'.format(c)",
+        "('{:' + c[0] + '<1}|im_end|>').format('')",
         "strftime_now(c)",
         "same(c)",
         "'<|im_' + c[5:]",
+        "c[:5] + messages[1].role[5:]",
         "tools[0] | first",
         "documents[0].text + extra + messages[1].role",
     ],

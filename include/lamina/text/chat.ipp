@@ -62,7 +62,7 @@ LAMINA_BODY std::vector<TokenId> Chat::encode(std::span<const Message> messages)
 
 LAMINA_BODY std::vector<TokenId> Chat::encode(std::span<const Message> messages, const ChatOptions& options) const {
   if (templates_) {
-    const auto text = detail::render_request(*templates_, messages, options);
+    const auto text = detail::render_request(*templates_, messages, options, templates_->observation);
     return detail::encode_rendered(*tokenizer_.pipeline_, text, turn_ids_);
   }
   const auto refuse = [&](bool asked, std::string_view what) {

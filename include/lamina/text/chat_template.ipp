@@ -4,6 +4,7 @@
 #include <lamina/text/chat_template.hpp>
 #include <lamina/text/detail/chat_request.hpp>
 #include <lamina/text/detail/template_files.hpp>
+#include <lamina/text/detail/template_probe.hpp>
 #include <lamina/text/detail/template_set.hpp>
 
 namespace lamina::text {
@@ -20,11 +21,14 @@ LAMINA_BODY ChatTemplate::ChatTemplate(const std::filesystem::path& folder,
   const detail::TemplateSources sources = detail::read_template_sources(folder);
   if (sources.empty()) throw UnknownChatFormat(folder, ": has no chat template");
   const auto tokens = detail::read_special_tokens(tokenizer_folder);
-  templates_ = detail::with_public_errors([&] { return std::make_shared<const detail::TemplateSet>(sources, tokens); });
+  const auto templates =
+      detail::with_public_errors([&] { return std::make_shared<detail::TemplateSet>(sources, tokens); });
+  detail::name_observations(*templates);
+  templates_ = templates;
 }
 
 LAMINA_BODY std::string ChatTemplate::render(std::span<const Message> messages, const ChatOptions& options) const {
-  return std::string(detail::render_request(*templates_, messages, options).view());
+  return std::string(detail::render_request(*templates_, messages, options, templates_->observation).view());
 }
 
 LAMINA_BODY std::string ChatTemplate::render_json(std::string_view request) const {

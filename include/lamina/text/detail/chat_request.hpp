@@ -27,9 +27,14 @@ class ChatRequest {
     for (const auto& [name, value] : request.dict().members) set(variables_, name.view(), value);
   }
 
-  ChatRequest(jinja::Budget& budget, std::span<const Message> messages, const ChatOptions& options) : budget_(budget) {
+  /// `observation` is what the template calls that role.
+  ChatRequest(jinja::Budget& budget, std::span<const Message> messages, const ChatOptions& options,
+              std::string_view observation)
+      : budget_(budget) {
     jinja::Values turns, tools;
-    for (const Message& message : messages) turns.push_back(convert(message, concat("message ", turns.size())));
+    for (const Message& message : messages) {
+      turns.push_back(convert(message, observation, concat("message ", turns.size())));
+    }
     for (const std::string& tool : options.tools) tools.push_back(read_object(tool, concat("tool ", tools.size())));
     set(variables_, "messages", budget_.list(std::move(turns)));
     if (!tools.empty()) set(variables_, "tools", budget_.list(std::move(tools)));
@@ -43,8 +48,8 @@ class ChatRequest {
 
   /// A dict of the variables, once they are checked.
   Value variables() {
-    if (const Value* flag = find("continue_final_message"); flag != nullptr && flag->truth()) {
-      throw InputError("continue_final_message is not implemented");
+    for (const char* name : {"continue_final_message", "chat_template"}) {  // Options of transformers, not variables.
+      if (const Value* set = find(name); set != nullptr && set->truth()) throw InputError(name, " is not implemented");
     }
     for (const char* name : {"messages", "tools", "documents"}) {
       const Value* list = find(name);
@@ -56,6 +61,9 @@ class ChatRequest {
     }
     const Value* messages = find("messages");
     if (messages == nullptr || !messages->truth()) throw InputError("a conversation needs at least one message");
+    jinja::Values turns;
+    for (const Value& message : messages->items()) turns.push_back(normalized(message.dict()));
+    set(variables_, "messages", budget_.list(std::move(turns)));
     Dict all;
     for (const auto& [name, value] : variables_.members) {
       const bool is_token = name.view().ends_with("_token") && value.is(Kind::string);
@@ -97,8 +105,8 @@ class ChatRequest {
     return budget_.dict(std::move(whole));
   }
 
-  Value convert(const Message& message, const std::string& what) {
-    constexpr std::array<std::string_view, 4> roles{"system", "user", "assistant", "tool"};
+  Value convert(const Message& message, std::string_view observation, const std::string& what) {
+    const std::array<std::string_view, 4> roles{"system", "user", "assistant", observation};
     Dict turn;
     set(turn, "role", Value::constant(roles.at(static_cast<std::size_t>(message.role))));
     set(turn, "content", string(message.content, what));
@@ -107,6 +115,22 @@ class ChatRequest {
     if (!calls.empty()) set(turn, "tool_calls", budget_.list(std::move(calls)));
     const Value fields = read_object(message.fields.empty() ? "{}" : message.fields, "the fields of " + what);
     for (const auto& [name, value] : fields.dict().members) budget_.set(turn, name, value);
+    return budget_.dict(std::move(turn));
+  }
+
+  /// As transformers does, leaves out a message's null members, and gives its reasoning the names that templates read.
+  Value normalized(const Dict& message) {
+    const Value* reasoning = nullptr;
+    for (const char* name : {"reasoning", "thinking", "reasoning_content"}) {  // The last one wins.
+      const Value* found = budget_.find(message, Value::constant(name));
+      if (found != nullptr && found->given()) reasoning = found;
+    }
+    Dict turn;
+    if (reasoning != nullptr) set(turn, "thinking", *reasoning);
+    for (const auto& [name, value] : message.members) {
+      if (value.given()) budget_.set(turn, name, value);
+    }
+    if (reasoning != nullptr) set(turn, "reasoning_content", *reasoning);
     return budget_.dict(std::move(turn));
   }
 

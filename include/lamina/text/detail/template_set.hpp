@@ -14,7 +14,9 @@ class TemplateSet {
  public:
   TemplateSet(const TemplateSources& sources, SpecialTokens tokens) : tokens_(std::move(tokens)) {
     for (const auto& [name, source] : sources) {
-      if (name == "default" || name == "tool_use") templates_.try_emplace(name, source.text, source.origin);
+      if (name != "default" && name != "tool_use") continue;
+      if (source.text.empty()) throw jinja::Unsupported(source.origin, ": the chat template is empty");
+      templates_.try_emplace(name, source.text, source.origin);
     }
     lacks_default_ = concat(sources.begin()->second.origin, ": there is no chat template named \"default\"");
     if (templates_.empty()) throw jinja::Unsupported(lacks_default_);
@@ -37,6 +39,9 @@ class TemplateSet {
 
   /// Gives a special token a spelling, unless the folder's files have.
   void suggest(const std::string& name, const std::string& spelling) { tokens_.try_emplace(name, spelling); }
+
+  /// What the templates call Role::observation.
+  std::string_view observation = "tool";
 
  private:
   std::map<std::string, jinja::Template> templates_;

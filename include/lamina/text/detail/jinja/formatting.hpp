@@ -37,6 +37,7 @@ inline Text padded(const Text& text, Integer width, char align, const Text& fill
 struct Field {
   char fill = ' ', align = 0, sign = 0, type = 0;
   int width = 0, precision = -1;
+  Author author = Author::markup;  ///< Of `fill`.
 
   /// Removes the first character of `rest` and returns it, if it is one of `wanted`.
   static char take(std::string_view& rest, std::string_view wanted) {
@@ -63,7 +64,7 @@ struct Field {
 
   Text write(Budget& budget, const Value& value) const {
     budget.scan(static_cast<std::size_t>(width + std::max(precision, 0)));
-    const Text filler(std::string(1, fill));
+    const Text filler(std::string(1, fill), author);
     if (type == 's' || type == 'r' || (type == 0 && !value.is_number())) {
       Text text = type == 'r' ? Text() : to_string(budget, value).text();
       if (type == 'r') write_repr(budget, value, text);
@@ -169,7 +170,10 @@ inline Value format_braces(Call& call) {
     }
     Field field;
     if (Field::take(spec, ":") != 0) {
-      if (spec.size() > 1 && contains("<>^", spec.substr(1, 1))) field.fill = std::exchange(spec, spec.substr(1))[0];
+      if (spec.size() > 1 && contains("<>^", spec.substr(1, 1))) {
+        field.author = text.part(spec).author(0);
+        field.fill = std::exchange(spec, spec.substr(1))[0];
+      }
       field.align = Field::take(spec, "<>^");
       field.read(spec);
     }
