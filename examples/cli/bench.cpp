@@ -55,8 +55,8 @@ class Bench : public Command {
       for (const std::string& preset : presets) names += " " + preset;
       throw InputError(common_.model, " is no folder and no preset; the presets are", names);
     }
-    const std::filesystem::path folder = common_.model_folder(tools::check);
-    return tools::bench(families, folder, work_, common_.pipeline_options());
+    const auto [folder, options] = common_.locate_model(tools::check);
+    return tools::bench(families, folder, work_, options);
   }
 
   int run() override {

@@ -98,9 +98,18 @@ void Common::declare(Flags& flags) {
               "The most positions; 4096, or the model's limit if that is less");
 }
 
-std::filesystem::path Common::model_folder(void (*check)(const Families&, const std::filesystem::path&)) const {
+LocatedModel Common::locate_model(void (*check)(const Families&, const std::filesystem::path&)) const {
   const Families known = families();
-  return folder(Fetch::model, [&](const std::filesystem::path& configs) { check(known, configs); });
+  const FolderCheck is_supported = [&](const std::filesystem::path& configs) { check(known, configs); };
+  const std::filesystem::path named = folder(Fetch::model, is_supported);
+  PipelineOptions options = pipeline_options();
+  // The check is for an adapter's base, and not for what the model itself names later, such as a codec.
+  const auto unchecked = std::exchange(options.resolve, [&](std::string_view name, Fetch what) {
+    return resolve(std::string(name), what, is_supported);
+  });
+  LocatedModel located = locate(named, options);
+  located.options.resolve = unchecked;
+  return located;
 }
 
 PipelineOptions Common::pipeline_options() const {

@@ -10,6 +10,7 @@
 
 #include <lamina/core/error.hpp>
 #include <lamina/pipelines/family.hpp>
+#include <lamina/pipelines/locate.hpp>
 #include <lamina/pipelines/options.hpp>
 
 #include "command.hpp"
@@ -45,8 +46,8 @@ struct Common : ModelArgument {
 
   void declare(Flags& flags);
 
-  /// MODEL's folder, for the pipeline or the tools whose `check` this is.
-  std::filesystem::path model_folder(void (*check)(const Families&, const std::filesystem::path&)) const;
+  /// MODEL's folder, or an adapter's base, and the options, for the pipeline or the tools whose `check` this is.
+  LocatedModel locate_model(void (*check)(const Families&, const std::filesystem::path&)) const;
 
   /// Fetches the adapter if need be. Progress and notices go to standard error, and hub names are downloaded.
   PipelineOptions pipeline_options() const;

@@ -32,9 +32,9 @@ class Forward : public Command {
     refuse_same_file(outputs_, trace_);
     const tools::ForwardOptions files{inputs_, outputs_, trace_, greedy_.value_or(0)};
     tools::check(files);
-    const std::filesystem::path folder = common_.model_folder(tools::check);
+    const auto [folder, options] = common_.locate_model(tools::check);
     const auto families = common_.families();
-    tools::forward(families, folder, files, common_.pipeline_options());
+    tools::forward(families, folder, files, options);
     return 0;
   }
 

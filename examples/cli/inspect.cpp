@@ -61,9 +61,9 @@ class Inspect : public Command {
   }
 
   int run() override {
-    const std::filesystem::path folder = common_.model_folder(tools::check);
+    const auto [folder, options] = common_.locate_model(tools::check);
     const auto families = common_.families();
-    const tools::Inspection found = tools::inspect(families, folder, common_.pipeline_options());
+    const tools::Inspection found = tools::inspect(families, folder, options);
     const BindReport& report = found.report;
     if (json_) {
       std::vector<std::string> mismatched;

@@ -244,6 +244,26 @@ def test_an_adapter_alone_is_not_checked_as_a_model(client, hub, config):
     assert weights_fetched(hub) == ["adapter_model.safetensors"]
 
 
+def adapter_of_name(scratch):
+    adapter = shutil.copytree(CASES / "llama-peft/adapter", scratch / "adapter")
+    edit_json(adapter / "adapter_config.json", base_model_name_or_path=NAME)
+    return adapter
+
+
+@pytest.mark.parametrize("job", ["run", "inspect", "llama3", "wav2vec2", "mimi", "moshi", "maya3"])
+def test_an_adapters_unsupported_base_is_refused_before_its_weights(client, hub, tmp_path, job):
+    hub.files["config.json"] = b'{"model_type": "gemma9"}'
+    error = result_of(client, job, adapter_of_name(tmp_path), status=1)
+    assert "gemma9" in error and "knows the families" in error
+    assert not weights_fetched(hub)
+
+
+def test_an_adapters_base_is_fetched_by_name(client, hub, tmp_path):
+    expected = result_of(client, "adapter", CASES / "llama-peft", "--adapter", CASES / "llama-peft/adapter")
+    publish(hub, CASES / "llama-peft")
+    assert result_of(client, "adapter", adapter_of_name(tmp_path)) == expected
+
+
 @pytest.mark.parametrize("job", ["run", "tokenize", "inspect", "llama3", "wav2vec2", "mimi", "moshi", "maya3"])
 def test_a_revision_does_not_go_with_a_folder(client, hub, job):
     assert "--revision is for a hub name" in result_of(client, job, CASES / "qwen3", "--revision", "main", status=2)

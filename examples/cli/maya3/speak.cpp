@@ -121,8 +121,7 @@ class Speak : public Command {
     check_usage();
     if (reference_) refuse_same_file(*reference_, output_);
     const lamina::Families families = common_.families();
-    const std::filesystem::path folder = common_.model_folder(SpeakPipeline::check);
-    PipelineOptions options = common_.pipeline_options();
+    auto [folder, options] = common_.locate_model(SpeakPipeline::check);
     // As a name, --codec is downloaded only once the text has passed its checks.
     options.resolve = [&](std::string_view named, Fetch what) {
       return resolve(codec_.value_or(std::string(named)), what, read_config<MimiConfig>);

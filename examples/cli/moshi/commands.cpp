@@ -31,8 +31,8 @@ class Transcode : public Command {
 
   int run() override {
     refuse_same_file(input_, output_);
-    const std::filesystem::path folder = common_.model_folder(CodecPipeline::check);
-    CodecPipeline codec(common_.families(), folder, common_.pipeline_options());
+    const auto [folder, options] = common_.locate_model(CodecPipeline::check);
+    CodecPipeline codec(common_.families(), folder, options);
     const auto config = read_config<MimiConfig>(folder);
     if (direction_ == "encode") {
       encode(codec, config);
@@ -139,8 +139,7 @@ class Talk : public Command {
   }
 
   TalkPipeline open_model() const {
-    const std::filesystem::path folder = common_.model_folder(TalkPipeline::check);
-    PipelineOptions options = common_.pipeline_options();
+    auto [folder, options] = common_.locate_model(TalkPipeline::check);
     options.load.notice = [tell = options.load.notice](std::string_view line) {
       tell(concat(line, line.find("tokenizer.json") != line.npos ? "; see --tokenizer" : ""));
     };

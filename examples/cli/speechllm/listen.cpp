@@ -59,8 +59,7 @@ class Listen : public Command {
       throw UsageError("--fields writes the instruction, so it does not go with --instruction");
     if (std::ranges::count(inputs_, "-") > 1) throw UsageError("standard input can be read only once");
     if (!instruction_) asked_ = fields_named(fields_.value_or("Transcript"));
-    const std::filesystem::path named = common_.model_folder(ListenPipeline::check);
-    const auto [folder, options] = locate(named, pipeline_options());
+    const auto [folder, options] = common_.locate_model(ListenPipeline::check);
     const lamina::Families families = common_.families();
     const std::string& family = families.family_of(folder).name();
     describes_ = family == "speechllm";
@@ -68,7 +67,7 @@ class Listen : public Command {
     if ((family == "wav2vec2" || family == "wavlm") && has_speechllm_flags()) {
       throw UsageError("a CTC model only transcribes, and takes none of SpeechLLM's options");
     }
-    ListenPipeline model(families, folder, options, listen_options());
+    ListenPipeline model(families, folder, with_tokenizer_advice(options), listen_options());
     int status = 0;
     for (const std::string& input : inputs_) {
       const std::optional<Transcript> heard = hear(model, input);
@@ -88,8 +87,7 @@ class Listen : public Command {
            normalize_;
   }
 
-  PipelineOptions pipeline_options() const {
-    PipelineOptions options = common_.pipeline_options();
+  static PipelineOptions with_tokenizer_advice(PipelineOptions options) {
     options.resolve = [fetch = options.resolve](std::string_view name, Fetch what) {
       try {
         return fetch(name, what);

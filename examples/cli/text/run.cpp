@@ -74,12 +74,12 @@ class Run : public Command {
   }
 
   TextPipeline open() const {
-    const std::filesystem::path folder = common_.model_folder(TextPipeline::check);
+    const auto [folder, options] = common_.locate_model(TextPipeline::check);
     const auto families = common_.families();
     TextOptions text{.require_chat_format = !raw_};
     if (!tokenizer_.empty()) text.tokenizer = resolve(tokenizer_, Fetch::tokenizer);
     try {
-      return {families, folder, common_.pipeline_options(), text};
+      return {families, folder, options, text};
     } catch (const text::UnknownChatFormat& error) {
       throw ConfigError(error.what(), "; --raw continues plain text without one");
     }
