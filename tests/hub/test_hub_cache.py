@@ -202,15 +202,41 @@ def test_a_cached_file_of_the_wrong_size_is_fetched_again(client, hub, name, rev
     assert fault in client.error(NAME, "model", revision, HF_HUB_OFFLINE="1")
     hub.log.clear()
     assert client.content(NAME, "model", revision) == hub.files
-    assert client.notices == [f"{NAME}: the cache holds {fault}; fetching it again"]
+    assert client.notices[:-1] == [f"{NAME}: the cache holds {fault}; fetching it again"]
     assert [exchange.file for exchange in hub.log if exchange.method == "GET"] == [name]
 
 
-def test_a_damaged_copy_in_place_of_a_link_is_replaced(client, hub):
+@pytest.mark.parametrize("through_link", [True, False])
+@pytest.mark.parametrize("sizes_known", [True, False])
+def test_each_edit_of_a_cached_file_is_kept_and_told_of(client, hub, through_link, sizes_known):
     client.resolve()
+    edits = {}
+    for number in range(2):
+        if not sizes_known:
+            shutil.rmtree(client.repo / ".sizes")
+        for name in ("config.json", "tokenizer.json"):
+            if not through_link:
+                (client.snapshot / name).unlink()
+            (client.snapshot / name).write_text(f'{{"edit": {number}, "of": "{name}"}}')
+            kept = client.repo / ".replaced" / COMMIT / (name + ".2" * number)
+            edits[kept] = (client.snapshot / name).read_text()
+        assert client.content() == hub.files
+        for kept in list(edits)[-2:]:
+            assert sum(f"is moved to {kept};" in notice for notice in client.notices) == 1
+    assert {kept: kept.read_text() for kept in edits} == edits
+
+
+def test_a_cache_that_cannot_be_written_still_serves_what_it_has(client, hub):
+    had = client.content()
+    for records in (".no_exist", ".sizes"):
+        shutil.rmtree(client.repo / records)
+    shutil.rmtree(client.cache / ".locks")
+    (client.cache / ".locks").touch()  # Permissions would not stop root.
+    hub.files["merges.txt"] = b"m"
+    assert client.content() == had
+    assert len(client.notices) == 1 and "going on without merges.txt" in client.notices[0]
     (client.snapshot / WEIGHTS).unlink()
-    (client.snapshot / WEIGHTS).write_bytes(b"cut")
-    assert client.content() == hub.files
+    assert client.error().startswith("FileError")
 
 
 def test_a_damaged_file_is_not_used_when_the_hub_fails(client, hub):

@@ -135,9 +135,18 @@ class Cache {
     }
   }
 
-  /// Puts a finished blob into a snapshot, in place of a file of another size. The caller holds the blob's lock.
+  /// Moves a blob, or a snapshot's own copy, to a free name in a folder of lamina's own, and returns that name.
+  fs::path set_aside(const fs::path& file, const std::string& commit, const std::string& name) const {
+    const fs::path first = with_parent(folder_ / ".replaced" / commit / name);
+    fs::path kept = first;
+    for (int number = 2; fs::exists(fs::symlink_status(kept)); ++number) kept = concat(first.string(), '.', number);
+    fs::rename(file, kept);
+    return kept;
+  }
+
+  /// Puts a finished blob into a snapshot that lacks the file. The caller holds the blob's lock.
   void link(const std::string& commit, const std::string& name, const std::string& etag) const {
-    if (size(commit, name) == fs::file_size(blob(etag))) return;
+    if (size(commit, name)) return;
     const fs::path path = (snapshot(commit) / name).lexically_normal();
     fs::remove(with_parent(path));
     std::error_code unsupported;

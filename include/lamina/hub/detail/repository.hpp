@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -29,9 +30,10 @@ class Repository {
     if (!cached.fault && (cached.certain || is_offline() || !is_served(*known))) return cache_.snapshot(*known);
     if (is_offline()) {
       throw HubError(name_, ": offline mode is on (HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE), and the cache ",
-                     cache_.folder(), ' ', *cached.fault);
+                     cache_.folder(), ' ', *cached.fault, cached.damaged ? kAdviceOnEdits : "");
     }
     if (cached.damaged) tell(options_.notice, name_, ": the cache ", *cached.fault, "; fetching it again");
+    usable_ = !cached.fault;
     const std::string commit = cached.fault ? choose_commit(known) : *known;
     if (const auto lacking = Manifest(cache_.snapshot(commit), from_hub(commit)).gather(options_.files)) {
       throw HubError(name_, " at revision ", options_.revision, " lacks ", *lacking);
@@ -42,6 +44,8 @@ class Repository {
   }
 
  private:
+  static constexpr const char* kAdviceOnEdits = "; to run edited files, give a folder in place of the name";
+
   struct Survey {
     std::optional<std::string> fault;  ///< Why the snapshot cannot be used. It ends the sentence "the cache ...".
     bool damaged = false;              ///< The fault is a file of the wrong size.
@@ -129,10 +133,24 @@ class Repository {
     // The record comes first, so that a damaged file stays known as such if its download fails.
     if (file && file->size) cache_.record_size(commit, name, *file->size);
     const bool sound = cached && (file && file->size ? cached == file->size : !cache_.right_size(commit, name));
-    if (file && !sound) store(*file);
+    if (file && !sound) usable_ && !cached ? store_if_possible(*file) : store(*file);
     const std::optional<std::uint64_t> stored = cache_.size(commit, name);
     if (stored && !(file && file->size)) cache_.record_size(commit, name, *stored);
     return stored.has_value();
+  }
+
+  /// A snapshot that has the essentials stays of use in a cache that cannot be written.
+  void store_if_possible(const RemoteFile& file) {
+    const auto go_on = [&](const std::exception& error) {
+      tell(options_.notice, name_, ": going on without ", printable(file.name), ": ", error.what());
+    };
+    try {
+      store(file);
+    } catch (const FileError& error) {
+      go_on(error);
+    } catch (const fs::filesystem_error& error) {
+      go_on(error);
+    }
   }
 
   void store(const RemoteFile& file) {
@@ -147,14 +165,26 @@ class Repository {
     if (!fs::is_regular_file(blob) || (size && fs::file_size(blob) != *size)) {
       PartialFile partial(with_parent(unfinished));
       remote().download(file, partial, options_.progress);
+      if (fs::is_regular_file(blob)) set_aside(blob, file);
       partial.publish(blob);
     }
+    if (const auto own = cache_.size(file.commit, file.name); own && *own != fs::file_size(blob)) {
+      set_aside(cache_.snapshot(file.commit) / file.name, file);
+    }
     cache_.link(file.commit, file.name, file.etag);
+  }
+
+  /// A file of the wrong size may have been edited on purpose, so it is never deleted.
+  void set_aside(const fs::path& path, const RemoteFile& file) const {
+    const fs::path kept = cache_.set_aside(path, file.commit, file.name);
+    tell(options_.notice, name_, ": the cached ", printable(file.name), " differs from the hub's, and is moved to ",
+         kept, kAdviceOnEdits);
   }
 
   std::string name_;
   const Options& options_;
   Cache cache_;
+  bool usable_ = false;  // The cache had the essentials before any request.
   std::optional<Remote> remote_;
   std::optional<std::vector<std::string>> listing_;
 };
