@@ -58,6 +58,7 @@ inline CtcSpelling read_ctc_spelling(const std::filesystem::path& folder) {
   if (settings.has("pad_token") || known["<pad>"]) spelling.blank = named("pad_token");
   spelling.unknown = named("unk_token").value_or(spelling.unknown);
   spelling.delimiter = named("word_delimiter_token");
+  if (const auto token = named("phone_delimiter_token")) known[*token] = true;  // Despite its name, it gets no id.
   // A special token that no file numbers takes the next id, for which a model's head may have a row.
   for (const std::vector<AddedToken>& specials : {settings.all_named(usual), settings.listed_anywhere()}) {
     for (const AddedToken& token : specials) {
@@ -99,7 +100,7 @@ LAMINA_BODY std::string CtcSpeller::push(std::span<const TokenId> ids, bool last
   std::string text = spelling_.lower ? unicode_lower_case(settled, stream_.after_cased) : std::string(settled);
   if (!settled.empty()) {
     stream_.spoken = true;
-    stream_.after_cased = is_cased(last_char(settled).code);
+    stream_.after_cased = spelling_.lower && is_cased(last_char(settled).code);
   }
   stream_.held = std::string(held.substr(settled.size()));
   if (last) reset();
