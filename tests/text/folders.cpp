@@ -132,8 +132,9 @@ TEST_CASE("merges.txt reads the same however it was saved, and a bad line is nam
   const CaseFolder folder("gpt2");
   const std::string clean = read_file(folder / "merges.txt"), sample = "the other river runs in the winter";
   const Ids ids = folder.open().encode(sample);
-  for (const std::string& saved : {"\xEF\xBB\xBF" + detail::replace_all(clean, "\n", "\r\n") + "\r\n",
-                                   std::string(detail::trim(std::string_view(clean).substr(clean.find('\n'))))}) {
+  for (const std::string& saved :
+       {"\xEF\xBB\xBF" + detail::replace_all(clean, "\n", "\r\n") + "\r\n", detail::replace_all(clean, "\n", "\r"),
+        std::string(detail::trim(std::string_view(clean).substr(clean.find('\n'))))}) {
     write_file(folder / "merges.txt", saved);
     CHECK(folder.open().encode(sample) == ids);
   }

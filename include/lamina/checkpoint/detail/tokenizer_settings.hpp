@@ -162,6 +162,7 @@ class TokenizerSettings {
     std::map<std::string, bool> special;
     for (const AddedToken& token : listed().value_or(std::vector<AddedToken>())) special[token.content] = true;
     for (const std::string_view role : kRoles) {
+      if (!in_map(role) && config_[role].is_object()) continue;  // transformers has not yet read such an entry.
       if (const auto token = named(role)) special[token->content] = true;
     }
     file.root().for_each_member([&](const std::string& content, const JsonField& id) {

@@ -55,7 +55,7 @@ inline Bpe read_merges(const std::filesystem::path& path, const Vocabulary& voca
     throw FileError(path, ": is larger than the limit of ", kMaxMergesBytes >> 20, " MiB");
   }
   if (file.text().empty()) throw FileError(path, ": the file is empty");
-  const std::string content = decode_text(file.text());
+  const std::string content = replace_all(replace_all(decode_text(file.text()), "\r\n", "\n"), "\r", "\n");
   std::string_view text = content;
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   Bpe model(vocabulary);

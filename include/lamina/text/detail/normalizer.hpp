@@ -52,6 +52,12 @@ class Normalizer {
     return normal;
   }
 
+  /// Whether a character is removed from the start of a text but not from within one. For tokenizers, what follows it
+  /// is then not at the start.
+  bool strips(std::string_view character) const {
+    return (*this)(character).empty() && (*this)(concat('a', character, 'a')) != (*this)("aa");
+  }
+
  private:
   static Step precompiled(Charsmap charsmap) {
     return [rules = std::move(charsmap)](std::string_view text) { return rules.by_graphemes(text); };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -51,6 +52,8 @@ struct Pipeline {
   std::string file;
   Vocabulary vocabulary;
   AddedTokens raw_tokens, normalized_tokens;
+  /// A normalized token decodes as it is matched, which may be with the space before it.
+  std::map<TokenId, std::string> normal_spellings;
   Normalizer normalizer;
   PreTokenizer pre_tokenizer;
   Model model;
@@ -62,8 +65,8 @@ struct Pipeline {
   /// The normalizer must be set first.
   void add(const AddedToken& token) {
     vocabulary.add_token(token.content, token.id, token.special);
-    if (token.normalized) return normalized_tokens.add(normalizer(token.content), token);
-    raw_tokens.add(token.content, token);
+    if (!token.normalized) return raw_tokens.add(token.content, token);
+    normalized_tokens.add(normal_spellings[token.id] = normalizer(token.content), token);
   }
 
   /// Appends the ids of valid UTF-8.
@@ -78,9 +81,8 @@ struct Pipeline {
         if (!moved) moved = after_normalizing(plain, normalizer, text, stretch);
         return !overlaps(match, *moved);
       };
-      const auto on_text = [&](Range part) {
-        pre_tokenizer(part.of(normal), stretch.begin + part.begin == 0, on_word);
-      };
+      const bool at_start = stretch.begin == 0 && !normalizer.strips(text.substr(0, first_char(text).size));
+      const auto on_text = [&](Range part) { pre_tokenizer(part.of(normal), at_start && part.begin == 0, on_word); };
       normalized_tokens.split(normal, allow, on_text, on_token);
     };
     const auto allow = [&](const AddedToken& token, Range match) {
@@ -94,7 +96,8 @@ struct Pipeline {
     if (id < 0) throw InputError("cannot decode the negative token id ", id);
     const Vocabulary::Entry* entry = vocabulary.at(id);
     if (entry == nullptr || (skip_special && entry->special)) return;
-    detokenizer.push(state, entry->token, text);
+    const auto normal = normal_spellings.find(id);
+    detokenizer.push(state, normal == normal_spellings.end() ? entry->token : normal->second, text);
   }
 };
 

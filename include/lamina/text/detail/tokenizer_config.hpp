@@ -2,6 +2,7 @@
 
 // What the settings beside a vocabulary add to it.
 
+#include <algorithm>
 #include <initializer_list>
 #include <map>
 #include <optional>
@@ -61,9 +62,13 @@ struct DeclaredTokens {
       token.special = token.special || has_role[token.content];
       place(token);
     }
+    // A token that has an id keeps its flags. Any other takes those of its last mention, not counting repeats.
+    std::map<std::string, std::vector<AddedToken>> mentions;
     for (const auto* list : {&named, &listed}) {
       for (const AddedToken& token : *list) {
-        if (!tokens.contains(token.content)) place(token);
+        if (tokens.contains(token.content) && !mentions.contains(token.content)) continue;
+        std::vector<AddedToken>& earlier = mentions[token.content];
+        if (std::ranges::count(earlier, token) == 0) place(earlier.emplace_back(token));
       }
     }
     for (const auto& [content, token] : tokens) pipeline.add(token);
