@@ -20,6 +20,8 @@ TEST_CASE("RoPE is read in the old and the new spelling") {
   for (const char* fields :
        {R"("rope_theta": 5e5, "rope_scaling": {"type": "linear", "factor": 2})",
         R"("rope_theta": 500000, "rope_scaling": {"rope_type": "linear", "factor": 2.0})",
+        R"("rope_theta": 5e5, "rope_scaling": {"type": "linear", "factor": 2}, "rope_parameters": {"rope_theta": 5e5})",
+        R"("rope_scaling": {"type": "linear", "factor": 2, "rope_theta": 5e5}, "rope_parameters": {"rope_theta": 9})",
         R"("rope_scaling": null, "rope_parameters": {"rope_theta": 5e5, "rope_type": "linear", "factor": 2})",
         R"("rope_parameters": {"full_attention": {"rope_theta": 5e5, "rope_type": "linear", "factor": 2}})"}) {
     const RopeOptions rope = LlamaConfig::from(tiny_config(fields)).blocks[0].attention.rope;
@@ -88,6 +90,12 @@ TEST_CASE("what is not implemented or not sane is refused by name") {
   refused(R"("model_type": "mistral", "layer_types": ["full_attention", "chunked_attention"])", {"chunked_attention"});
   refused(R"("rope_parameters": {"rope_type": "llama3", "factor": 8})",
           {"original_max_position_embeddings", "missing"});
+  refused(R"("rope_parameters": {"rope_theta": 1e6}, "rope_scaling": {"type": "linear", "factor": 2})",
+          {"rope_parameters.rope_theta", "rope_scaling", "10000"});
+  refused(R"("rope_parameters": {"full_attention": {}}, "rope_scaling": {"type": "linear", "factor": 2})",
+          {"rope_scaling", "by layer type"});
+  refused(R"("is_causal": false)", {"is_causal"});
+  refused(R"("per_layer_config": {"1": {"rms_norm_eps": 0.1}})", {"per_layer_config"});
   refused(R"("hidden_act": "gelu")", {"hidden_act", "gelu"});
   refused(R"("model_type": "gemma")", {"model_type", "gemma"});
   refused(R"("partial_rotary_factor": 0.5)", {"partial_rotary_factor"});

@@ -76,14 +76,20 @@ struct RopeFields {
 }  // namespace detail
 
 LAMINA_BODY RopeOptions read_rope(const ConfigFile& file, std::string_view layer_type) {
-  ConfigFile rope = file.child(file.child("rope_scaling").empty() ? "rope_parameters" : "rope_scaling");
+  const bool old_spelling = !file.child("rope_scaling").empty();
+  ConfigFile rope = file.child(old_spelling ? "rope_scaling" : "rope_parameters");
   ConfigFile current = file.child("rope_parameters");
   if (current.is_object("full_attention") || current.is_object("sliding_attention")) {
     if (!current.has(layer_type)) current.refuse(layer_type, "a layer of that type needs it");
+    if (old_spelling) file.refuse("rope_scaling", "rope_parameters is by layer type, so put the scaling there");
     rope = current = current.child(layer_type);
   }
-  RopeOptions options{
-      .theta = rope.positive("rope_theta", current.positive("rope_theta", file.positive("rope_theta", 10000.0)))};
+  RopeOptions options{.theta = rope.positive("rope_theta", file.positive("rope_theta", 10000.0))};
+  if (!rope.has("rope_theta") && current.positive("rope_theta", options.theta) != options.theta) {
+    current.refuse("rope_theta",
+                   detail::concat("beside a rope_scaling, transformers drops it and takes ", options.theta,
+                                  "; move the fields of rope_scaling into rope_parameters"));
+  }
   // In these families transformers fails on another value, or with the default type drops it without a word.
   rope.over(file).expect("partial_rotary_factor", 1.0);
   const std::string type =

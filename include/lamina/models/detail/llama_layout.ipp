@@ -13,7 +13,9 @@ namespace lamina::detail {
 LAMINA_BODY ConfigFile LlamaLayout::fields_of(const ConfigFile& file) { return file.over(file.child("text_config")); }
 
 LAMINA_BODY LlamaLayout::LlamaLayout(const ConfigFile& fields) : fields_(fields) {
-  fields.choice("hidden_act", {"silu"});
+  fields.choice("hidden_act", {"silu", "swish"});
+  if (!fields.get<bool>("is_causal", true)) fields.refuse("is_causal", "lamina implements only causal attention here");
+  fields.expect_unset("per_layer_config");
   config_.vocab_size = fields.size("vocab_size");
   config_.width = block.attention.width = block.mlp.width = fields.size("hidden_size");
   config_.max_positions = fields.size("max_position_embeddings", 2048, StateOptions::kEndless);
