@@ -1,3 +1,4 @@
+#include <lamina/bench/cost.hpp>
 #include <lamina/checkpoint/detail/fp8.hpp>
 #include <lamina/checkpoint/detail/gptq.hpp>
 #include <lamina/checkpoint/save.hpp>
@@ -26,17 +27,6 @@ std::optional<GptqConfig> gptq_config_of(const std::string& in_config, const std
   if (!in_file.empty()) write_file(folder / "quantize_config.json", "{" + in_file + "}");
   return detail::read_quantisation_config(folder.path()).gptq;
 }
-
-/// Replaces each quantised linear that it is built from by its dense weights.
-struct Dequantiser {
-  Dequantiser(const Scope<Cpu>& at, const std::pair<std::vector<BindReport::Binding>, TensorMap*>& job) {
-    for (const auto& [key, info] : job.first) {
-      const Scope<Cpu> module = at / key.substr(0, key.rfind('.'));
-      (*job.second)[key] = detail::is_quantised(module) ? detail::dequantised(module, info.shape[1], info.shape[0])
-                                                        : at.source().tensors.at(key);
-    }
-  }
-};
 
 }  // namespace
 
@@ -190,15 +180,11 @@ TEST_CASE("FP8 codes have their standard values") {
   CHECK(std::isinf(e5m2[0xFC]));
 }
 
-TEST_CASE("a quantised module gives its dense weights") {
-  for (const char* name : {"llama-compressed", "llama-gptq2"}) {
-    const auto config = read_config<LlamaConfig>(golden(name));
-    WeightSource dense;
-    load<Dequantiser>(open_checkpoint(golden(name)), std::pair(dry_run<Llama<Cpu>>(config), &dense.tensors),
-                      {.allow_unused = true});
-    CHECK(max_difference(all_logits(load<Llama<Cpu>>(dense, config), random_ids(9)),
-                         all_logits(load<AutoLlama>(golden(name)), random_ids(9))) < 1e-4);
-  }
+TEST_CASE("FP8 costs what it is widened to, and scales what they are stored in") {
+  const BindReport::Binding codes{"up.weight", {DType::f8_e4m3, {2, 32}}};
+  CHECK(bench::cost_of(codes, WeightFormat::stored).bytes == 256.0);
+  CHECK(bench::cost_of(codes, WeightFormat::int8).bytes == 68.0);
+  CHECK(bench::cost_of({"up.weight_scale", {DType::f16, {2, 4}}}, WeightFormat::int4).bytes == 16.0);
 }
 
 TEST_CASE("an export keeps quantised tensors, and the scales of activations") {

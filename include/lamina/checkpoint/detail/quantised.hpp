@@ -22,17 +22,9 @@ StoredTensor bind_fp8(Binder& binder, const std::string& module, Index in, Index
 /// Accepts the scales of the activations in and around a module, which lamina does not use but keeps in an export.
 void bind_activation_scales(Binder& binder, const std::string& module);
 
-/// The F32 weights, [out, in], of a module in any encoding but the dense one. They are empty in the first pass.
-StoredTensor dequantised(Binder& binder, const std::string& module, Index in, Index out);
-
 template <Backend B>
 bool is_quantised(const Scope<B>& at) {
   return encoding_of(binder_of(at), at.prefix()) != Encoding::dense;
-}
-
-template <Backend B>
-StoredTensor dequantised(const Scope<B>& at, Index in, Index out) {
-  return dequantised(binder_of(at), at.prefix(), in, out);
 }
 
 }  // namespace lamina::detail

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <string_view>
 
 #include <lamina/checkpoint/detail/compressed_integers.hpp>
@@ -53,27 +52,6 @@ LAMINA_BODY void bind_activation_scales(Binder& binder, const std::string& modul
     }
     if (owner.size() <= binder.options().prefix.size()) break;
   }
-}
-
-LAMINA_BODY StoredTensor dequantised(Binder& binder, const std::string& module, Index in, Index out) {
-  if (encoding_of(binder, module) == Encoding::fp8) {
-    const StoredTensor widened = bind_fp8(binder, module, in, out);
-    return widened.dtype() == DType::f32 ? widened : StoredTensor(widened.shape(), widened.floats());
-  }
-  const std::optional<GroupedWeights> weights = bind_integers(binder, module, in, out);
-  if (!weights) return {};
-  return {{DType::f32, {out, in}}, [&](std::span<std::byte> bytes) {
-            weights->for_each_tile(binder.threads(), [&](const CodeTile& tile) {
-              for (Index lane = 0; lane < std::min(CodeTile::kOutputs, out - tile.first_output); ++lane) {
-                float* row = reinterpret_cast<float*>(bytes.data()) + (tile.first_output + lane) * in;
-                for (Index col = 0; col < in; ++col) {
-                  const Index group = weights->group_of_col[col] * CodeTile::kOutputs + lane;
-                  const int steps = tile.codes[col * CodeTile::kOutputs + lane] - tile.zeros[group];
-                  row[col] = tile.scales[group] * static_cast<float>(steps);
-                }
-              }
-            });
-          }};
 }
 
 }  // namespace lamina::detail
