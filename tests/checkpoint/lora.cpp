@@ -168,6 +168,36 @@ TEST_CASE("a pair on the output layer attaches with PEFT's copy of it, and what 
   }
 }
 
+TEST_CASE("an adapter of the backbone alone attaches") {
+  const auto model = load<AutoLlama>(golden("llama-gptq3"));
+  const TempFolder folder;
+  Context<Cpu> ctx({Precision::exact});
+  const auto logits = [&](const std::string& module) {
+    write_adapter(folder / module, R"("r": 2)", {{module, 128, 64, 2}});
+    auto state = model.make_state(ctx);
+    state.attach(load_adapter(model, folder / module));
+    return ctx.download(model(ctx, Ids{4, 5}, state, Outputs::all));
+  };
+  CHECK(logits("layers.0.self_attn.v_proj") == logits("model.layers.0.self_attn.v_proj"));
+}
+
+TEST_CASE("an export of a quantised base keeps the pairs, and loads beside the adapter's config") {
+  const auto base = golden("llama-compressed");
+  const TempFolder folder;
+  write_adapter(folder / "adapter", R"("r": 2)",
+                {{"model.layers.0.mlp.up_proj", 32, 80, 2},       // Integers.
+                 {"model.layers.0.mlp.down_proj", 80, 32, 2},     // FP8.
+                 {"model.layers.1.self_attn.k_proj", 32, 16, 2}}  // Dense.
+  );
+  const LoadOptions options{.adapter = folder / "adapter"};
+  const auto model = load<AutoLlama>(base, options);
+  save_checkpoint(folder / "saved", export_weights<AutoLlama>(open_checkpoint(base), model.config(), options),
+                  {.copy_files_from = base});
+  check_error<ConfigError>([&] { load<AutoLlama>(folder / "saved"); }, {"adapter_config.json"});
+  std::filesystem::copy(folder / "adapter/adapter_config.json", folder / "saved");
+  CHECK(all_logits(load<AutoLlama>(folder / "saved"), random_ids(9)) == all_logits(model, random_ids(9)));
+}
+
 TEST_CASE("what cannot be kept apart is loaded all the same, with a notice") {
   for (const auto& [kind, count] : {std::pair("untied-head", 0), {"untied-dora", 1}, {"untied-saved-tables", 1}}) {
     int notices = 0;
@@ -188,7 +218,8 @@ TEST_CASE("an adapter that does not fit is refused by name") {
   for (const std::string field : {"use_dora", "lora_bias", "fan_in_fan_out"})
     check_error<ConfigError>([&] { attempt('"' + field + "\": true"); }, {field});
   check_error<ConfigError>([&] { attempt(R"("init_lora_weights": "pissa_niter_4")"); }, {"pissa", "base weights"});
-  check_error<ConfigError>([&] { attempt(R"("kasa_config": {"beta": 1})"); }, {"kasa_config"});
+  for (const std::string field : {"kasa_config", "velora_config", "monteclora_config"})
+    check_error<ConfigError>([&] { attempt('"' + field + R"(": {"a": 1})"); }, {field});
   check_error<ConfigError>([&] { attempt(R"("modules_to_save": ["lm_head"])"); }, {"modules_to_save"});
   check_error<ConfigError>([&] { attempt(R"("rank_pattern": {"(": 2})"); }, {"pattern \"(\""});
   check_error<BindError>([&] { attempt(R"("r": 4)"); }, {"lm_head.lora_A", "[8, 128]", "[4, 128]"});

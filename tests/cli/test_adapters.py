@@ -54,6 +54,34 @@ def test_wrapper_prefixes_are_dropped(prefix, tmp_path):
     check("tied-saved-tables", tmp_path, ADAPTERS / "tied", "--adapter", adapter)
 
 
+def drop_backbone_prefix(path, start=""):
+    """Edits the header in place, as numpy cannot load BF16."""
+    content = path.read_bytes()
+    end = 8 + int.from_bytes(content[:8], "little")
+    header = content[8:end].replace(f'"{start}model.'.encode(), f'"{start}'.encode())
+    assert len(header) < end - 8
+    path.write_bytes(content[:8] + header.ljust(end - 8) + content[end:])
+
+
+@pytest.mark.parametrize("base_alone", [False, True])
+@pytest.mark.parametrize("kind", ["tied-embedding", "tied-saved-embedding", "untied-dora", "untied-saved-parts"])
+def test_an_adapter_of_the_backbone_alone_finds_its_modules(kind, base_alone, tmp_path):
+    base, adapter = copy(kind.split("-")[0], tmp_path), copy(kind, tmp_path)
+    drop_backbone_prefix(adapter / WEIGHTS, "base_model.model.")
+    if base_alone:
+        drop_backbone_prefix(base / "model.safetensors")
+    check(kind, tmp_path, base, "--adapter", adapter)
+    check(kind, tmp_path, shutil.copytree(adapter, base, dirs_exist_ok=True))
+
+
+def test_an_adapter_of_the_backbone_is_refused_if_a_pattern_would_stop_matching(tmp_path):
+    adapter = copy("untied-dora", tmp_path)
+    drop_backbone_prefix(adapter / WEIGHTS, "base_model.model.")
+    edit_json(adapter / "adapter_config.json", alpha_pattern={"^layers.0.*": 1})
+    files = ("--inputs", adapter / "expected.safetensors", "--outputs", tmp_path / "out")
+    refused("forward", ADAPTERS / "untied", "--adapter", adapter, *files, naming=["unused", "layers.0.mlp.down_proj"])
+
+
 def test_pickled_weights_are_read_unless_there_are_safetensors(tmp_path):
     adapter = copy("untied-head", tmp_path)
     torch_files.save(adapter / "adapter_model.bin", load_file(ADAPTERS / "untied-dora" / WEIGHTS))

@@ -161,6 +161,16 @@ def test_an_adapter_goes_on_top(name, tmp_path):
     np.testing.assert_allclose(logits(quantised, *EXACT, "--adapter", adapter), want, rtol=0, atol=2e-4)
 
 
+@pytest.mark.parametrize("name", FAMILIES)
+def test_an_adapter_cannot_replace_a_quantised_module(name, tmp_path):
+    adapter = tmp_path / "adapter"
+    adapter.mkdir()
+    (adapter / "adapter_config.json").write_text(json.dumps({"modules_to_save": ["up_proj"]}))
+    saved = {f"base_model.model.{UP}.weight": np.ones(LINEARS[UP], np.float32)}
+    (adapter / "adapter_model.safetensors").write_bytes(serialise(saved))
+    refused("inspect", twins(name, tmp_path)[0], "--adapter", adapter, naming=[UP, "quantised in the base"])
+
+
 @pytest.mark.parametrize("weights", ["bf16", "int8", "int4"])
 def test_fp8_is_rounded_again_as_dense_weights_are(weights, tmp_path):
     quantised, dense = twins("fp8-ragged-blocks", tmp_path)

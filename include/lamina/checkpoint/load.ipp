@@ -20,7 +20,7 @@ inline FirstPass first_pass(WeightSource source, const LoadOptions& options, Con
   std::optional<Binder> binder(std::in_place, source, options);
   construct(*binder);
   BindReport report = binder->report();
-  // An adapter's keys start as the model's do, so it joins the base only once the base's do too.
+  // An adapter is fitted to the base's keys, so it joins only once those start as the model's do.
   const bool renamed = add_backbone_prefix(source, report, options.prefix);
   Adapted weights = adapt(source, options, construct, compute);
   for (const std::string& line : weights.source.notices) tell(options.notice, line);

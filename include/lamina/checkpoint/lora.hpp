@@ -54,7 +54,8 @@ std::optional<LoraWeights> require_lora(const Scope<B>& at, Index in, Index out)
 }
 
 /// The pairs of a PEFT folder. Whatever else would change the base is refused, but for copies of the `known` tensors.
-WeightSource attachable_pairs(const std::filesystem::path& folder, const TensorMap& known);
+WeightSource attachable_pairs(const std::filesystem::path& folder, const std::vector<LoraSlot>& slots,
+                              const TensorMap& known);
 
 template <Backend B>
 struct AdapterBuilder {
@@ -81,7 +82,8 @@ std::shared_ptr<const Adapter<B>> load_adapter(const Family<B, Parts...>& model,
   TensorMap known;
   if constexpr (requires { model.stored_tables(detail::StoredTables()); })
     known = model.stored_tables(detail::StoredTables());
-  auto built = load<detail::AdapterBuilder<B>>(detail::attachable_pairs(folder, known), binder.lora_slots());
+  const auto& slots = binder.lora_slots();
+  auto built = load<detail::AdapterBuilder<B>>(detail::attachable_pairs(folder, slots, known), slots);
   return std::make_shared<const Adapter<B>>(std::move(built.pairs));
 }
 

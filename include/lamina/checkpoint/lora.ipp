@@ -3,6 +3,7 @@
 #include <regex>
 #include <utility>
 
+#include <lamina/checkpoint/detail/key_prefixes.hpp>
 #include <lamina/checkpoint/lora.hpp>
 #include <lamina/core/detail/linkage.hpp>
 
@@ -28,8 +29,12 @@ LAMINA_BODY StoredTensor LoraWeights::merged_into(const StoredTensor& dense, Thr
   return update.added_to(dense, threads);
 }
 
-LAMINA_BODY WeightSource attachable_pairs(const std::filesystem::path& folder, const TensorMap& known) {
+LAMINA_BODY WeightSource attachable_pairs(const std::filesystem::path& folder, const std::vector<LoraSlot>& slots,
+                                          const TensorMap& known) {
   PeftAdapter adapter = open_adapter(folder, "");
+  std::vector<std::string> modules;
+  for (const LoraSlot& slot : slots) modules.push_back(slot.module + ".");
+  add_backbone_prefix(adapter, modules, "");
   const auto refuse = [&](const auto&... cause) {
     throw ConfigError(adapter.origin, ": ", cause...,
                       ", so the adapter cannot be attached to a state; load the model with it as LoadOptions::adapter");

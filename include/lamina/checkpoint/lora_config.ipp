@@ -39,8 +39,9 @@ inline LoraConfig::TokenRows read_token_rows(const ConfigFile& file) {
 LAMINA_BODY LoraConfig LoraConfig::from(const ConfigFile& file) {
   file.choice("peft_type", {"LORA"});
   file.choice("bias", {"none", "all", "lora_only"});
-  for (const char* field : {"lora_bias", "fan_in_fan_out", "use_qalora", "use_bdlora", "arrow_config", "kasa_config",
-                            "alora_invocation_tokens", "layer_replication", "target_parameters"}) {
+  for (const char* field :
+       {"lora_bias", "fan_in_fan_out", "use_qalora", "use_bdlora", "arrow_config", "kasa_config", "velora_config",
+        "monteclora_config", "alora_invocation_tokens", "layer_replication", "target_parameters"}) {
     file.expect_unset(field);
   }
   detail::check_initialisation(file);

@@ -8,7 +8,9 @@
 #include <vector>
 
 #include <lamina/checkpoint/detail/adapted.hpp>
+#include <lamina/checkpoint/detail/key_prefixes.hpp>
 #include <lamina/checkpoint/detail/peft.hpp>
+#include <lamina/checkpoint/detail/quantised.hpp>
 #include <lamina/core/detail/linkage.hpp>
 #include <lamina/core/detail/strings.hpp>
 
@@ -140,6 +142,13 @@ class Adaptation {
   /// A mere copy is dropped, since the base's dtype may be the narrower. A key that the base lacks is left to the
   /// binder.
   void replace(const std::string& key, const StoredTensor& tensor) {
+    if (key.ends_with(".weight") && is_weight_type(tensor.dtype())) {
+      const std::string module = key.substr(0, key.rfind('.'));
+      if (encoding_of(Binder(result_.source, options_), module) != Encoding::dense) {
+        fail(module,
+             " is quantised in the base, and the adapter holds dense weights for it; use a base where it is dense");
+      }
+    }
     if (const auto own = tensors().find(key); own != tensors().end()) {
       if (compute_ && is_copy(tensor, own->second, false)) return;
       if (is_weight_type(tensor.dtype()) != is_weight_type(own->second.dtype())) {
@@ -260,7 +269,11 @@ LAMINA_BODY Adapted adapt(const WeightSource& source, const LoadOptions& options
       throw InputError(source.origin, " has LoRA pairs of its own, so another adapter must be attached to a state");
     }
     const bool given = !options.adapter.empty();
-    adapter = given ? open_adapter(options.adapter, options.prefix) : open_adapter(source.adapter, "");
+    const std::string prefix = given ? options.prefix : "";
+    adapter = open_adapter(given ? options.adapter : source.adapter, prefix);
+    std::vector<std::string> keys;
+    for (const auto& [key, tensor] : source.tensors) keys.push_back(key);
+    add_backbone_prefix(adapter, keys, prefix);
     check_complete(adapter, source.tensors);
     std::error_code ignored;
     if (!given) {

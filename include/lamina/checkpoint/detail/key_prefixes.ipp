@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <set>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <lamina/checkpoint/detail/key_prefixes.hpp>
 #include <lamina/checkpoint/detail/wrapper_keys.hpp>
 #include <lamina/core/detail/linkage.hpp>
+#include <lamina/core/detail/strings.hpp>
 
 namespace lamina::detail {
 
@@ -70,6 +72,32 @@ LAMINA_BODY bool add_backbone_prefix(WeightSource& source, const BindReport& rep
     }
   }
   return false;
+}
+
+LAMINA_BODY void add_backbone_prefix(PeftAdapter& adapter, const std::vector<std::string>& keys,
+                                     const std::string& prefix) {
+  for (const LoraConfig::Patterns* patterns : {&adapter.config.rank_patterns, &adapter.config.alpha_patterns}) {
+    for (const auto& [pattern, value] : *patterns) {
+      if (contains(pattern, "^")) return;  // It would no longer match, so the keys are left to be reported.
+    }
+  }
+  const std::string under = prefix.empty() ? "" : prefix + ".";
+  const auto tables = {&adapter.additions, &adapter.overwrites, &adapter.saved};
+  std::set<std::string> adapted;  // The first names of the adapter's keys.
+  for (const TensorMap* table : tables) {
+    for (const auto& [key, tensor] : *table) adapted.insert(name_after(under, key));
+  }
+  std::set<std::string> backbones;  // The model's parts that have one of those names inside.
+  for (const std::string& key : keys) {
+    const std::string part = name_after(under, key);
+    if (adapted.contains(part)) return;
+    if (part.ends_with('.') && adapted.contains(name_after(under + part, key))) backbones.insert(part);
+  }
+  if (backbones.size() != 1) return;
+  for (TensorMap* table : tables) {
+    for (const auto& [key, tensor] : std::exchange(*table, {}))
+      table->emplace(concat(under, *backbones.begin(), key.substr(under.size())), tensor);
+  }
 }
 
 }  // namespace lamina::detail
