@@ -136,11 +136,12 @@ LAMINA_BODY WeightSource open_checkpoint(const std::filesystem::path& folder) {
   WeightSource source{.origin = folder.string(), .gptq = gptq, .notices = notices, .quantisation = quantisation};
   const std::optional<std::string> named = detail::weights_named_by_config(folder);
   const std::filesystem::path path = named ? folder / *named : detail::find_weights(folder, source.gptq);
-  if (!named && detail::is_present(detail::concat(path, detail::kIndexSuffix))) {
+  const bool sharded = path.extension() == ".json";
+  if (!named && !sharded && detail::is_present(detail::concat(path, detail::kIndexSuffix))) {
     source.notices.push_back(detail::concat(folder, " has both ", path.filename(), " and ", path.filename(),
                                             detail::kIndexSuffix, "; the single file is loaded, and not the shards"));
   }
-  TensorFile file = path.extension() == ".json" ? detail::read_shards(path) : detail::read_weight_file(path);
+  TensorFile file = sharded ? detail::read_shards(path) : detail::read_weight_file(path);
   source.aliases = detail::read_aliases(file, folder, path);
   source.tensors = std::move(file.tensors);
   source.metadata = std::move(file.metadata);
