@@ -44,7 +44,8 @@ LAMINA_BODY DecoderConfig LlamaLayout::stack(const std::vector<Index>& windows) 
   // YaRN is often switched on in a config whose max_position_embeddings stays as it was.
   const RopeScaling& scaling = config.blocks.front().attention.rope.scaling;
   if (scaling.ramp != RopeRamp::turns) {
-    const double stretched = std::min<double>(scaling.factor * scaling.original_positions, StateOptions::kEndless);
+    const double stretched =
+        std::min(scaling.factor * scaling.original_positions, static_cast<double>(StateOptions::kEndless));
     config.max_positions = std::max(config.max_positions, static_cast<Index>(stretched));
   }
   return config;

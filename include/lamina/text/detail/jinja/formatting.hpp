@@ -63,7 +63,7 @@ struct Field {
   }
 
   Text write(Budget& budget, const Value& value) const {
-    budget.scan(static_cast<std::size_t>(width + std::max(precision, 0)));
+    budget.scan(static_cast<std::size_t>(width) + static_cast<std::size_t>(std::max(precision, 0)));
     const Text filler(std::string(1, fill), author);
     if (type == 's' || type == 'r' || (type == 0 && !value.is_number())) {
       Text text = type == 'r' ? Text() : to_string(budget, value).text();
