@@ -259,6 +259,14 @@ def test_the_sizes_of_another_clients_files_are_asked_for_once(client, hub, name
     assert not hub.log
 
 
+def test_a_size_record_of_version_1_is_read(client, hub):
+    client.resolve()
+    shutil.rmtree(client.repo / ".sizes")
+    (client.repo / ".sizes/1" / COMMIT).mkdir(parents=True)
+    (client.repo / ".sizes/1" / COMMIT / WEIGHTS).write_text("600001")
+    assert "of 600000 bytes and not 600001" in client.error(HF_HUB_OFFLINE="1")
+
+
 def test_a_cached_listing_tells_the_sizes(client, hub):
     client.resolve()
     shutil.rmtree(client.repo / ".sizes")

@@ -175,9 +175,9 @@ class Cache {
     }
   }
 
-  /// This folder is lamina's own; huggingface_hub passes over it.
+  /// This folder is lamina's own; huggingface_hub passes over it. Version 1 of a record is the size in decimal digits.
   fs::path size_record(const std::string& commit, const std::string& name) const {
-    return folder_ / ".sizes" / commit / name;
+    return folder_ / ".sizes" / "1" / commit / name;
   }
 
   fs::path marker(const std::string& commit, const std::string& name) const {
