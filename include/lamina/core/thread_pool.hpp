@@ -12,8 +12,8 @@ namespace lamina {
 /// The processors that this process may use, by its affinity mask and its container's quota.
 int available_threads();
 
-/// Persistent threads for one caller at a time, who works along with them. Tasks go to whichever thread is free,
-/// so a descheduled thread holds up only the task in its hands.
+/// Persistent threads for one caller at a time, who works along with them. Each is dealt consecutive tasks, and then
+/// takes any that are left, so a descheduled thread holds up only the task that it has begun.
 class ThreadPool {
  public:
   using Task = FunctionRef<void(Index task, int thread)>;

@@ -8,6 +8,7 @@
 #include <exception>
 #include <fstream>
 #include <mutex>
+#include <optional>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -37,7 +38,7 @@ LAMINA_BODY int available_threads() {
 
 class ThreadPool::Workers {
  public:
-  explicit Workers(int count) {
+  explicit Workers(int count) : hands_(count + 1) {
     workers_.reserve(count);
     while (std::ssize(workers_) < count) {
       if (const int error = start_worker(); error != 0) {
@@ -49,10 +50,14 @@ class ThreadPool::Workers {
   ~Workers() { stop(); }
 
   void run(Index count, Task task) {
-    task_ = &task;
-    count_ = count;
     unfinished_.store(count, std::memory_order_relaxed);
-    unclaimed_.store(count);
+    const Index threads = std::min(count, std::ssize(hands_));
+    for (Index thread = threads - 1; thread >= 0; --thread) {
+      Hand& hand = hands_[thread];
+      hand.task = task;
+      hand.end = count * (thread + 1) / threads;
+      hand.unclaimed.store(hand.end - count * thread / threads);
+    }
     if (sleepers_.load() > 0) {
       const std::scoped_lock lock(mutex_);
       wake_.notify_all();
@@ -63,9 +68,17 @@ class ThreadPool::Workers {
   }
 
  private:
+  /// The consecutive tasks that are dealt to one thread. A cache line takes hundreds of nanoseconds to move between
+  /// some cores, so a thread finds all that it needs in a line of its own, and looks at the others' only when done.
+  struct alignas(64) Hand {
+    std::atomic<Index> unclaimed{0};
+    Index end = 0;
+    std::optional<Task> task;
+  };
+
   /// Longer than the gaps inside a step, so that workers sleep only between jobs.
   static constexpr std::chrono::microseconds kSpinTime{1000};
-  static constexpr int kSpinsPerYield = 128;
+  static constexpr int kSpinsPerYield = 512;
 
   /// 0, or the number of the error.
   int start_worker() {
@@ -96,22 +109,29 @@ class ThreadPool::Workers {
   }
 
   /// The job is read only after a claim, and the caller cannot replace it while a claimed task is unfinished.
-  void work(int thread) {
-    for (Index left = unclaimed_.load(std::memory_order_relaxed); left > 0;) {
-      if (!unclaimed_.compare_exchange_weak(left, left - 1, std::memory_order_acquire)) continue;
+  void play(Hand& hand, int thread) {
+    Index done = 0;
+    for (Index left = hand.unclaimed.load(std::memory_order_relaxed); left > 0;) {
+      if (!hand.unclaimed.compare_exchange_weak(left, left - 1, std::memory_order_acquire)) continue;
       try {
-        (*task_)(count_ - left, thread);
+        (*hand.task)(hand.end - left, thread);  // NOLINT(bugprone-unchecked-optional-access): set with the claim
       } catch (...) {
         const std::scoped_lock lock(mutex_);
         if (!failure_) failure_ = std::current_exception();
       }
-      unfinished_.fetch_sub(1, std::memory_order_release);
-      left = unclaimed_.load(std::memory_order_relaxed);
+      ++done;
+      --left;
     }
+    if (done != 0) unfinished_.fetch_sub(done, std::memory_order_release);
+  }
+
+  /// A thread's own tasks, and then those that the others have not begun.
+  void work(int thread) {
+    for (std::size_t turn = 0; turn < hands_.size(); ++turn) play(hands_[(thread + turn) % hands_.size()], thread);
   }
 
   void serve(int thread) {
-    const auto wanted = [this] { return unclaimed_.load() > 0 || stopping_.load(); };
+    const auto wanted = [&] { return hands_[thread].unclaimed.load() > 0 || stopping_.load(); };
     while (!stopping_.load()) {
       work(thread);
       const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
@@ -136,11 +156,9 @@ class ThreadPool::Workers {
     for (const pthread_t worker : workers_) ::pthread_join(worker, nullptr);
   }
 
-  alignas(64) std::atomic<Index> unclaimed_{0};
-  std::atomic<Index> unfinished_{0};
-  const Task* task_ = nullptr;
-  Index count_ = 0;
-  alignas(64) std::atomic<int> sleepers_{0};
+  alignas(64) std::atomic<Index> unfinished_{0};
+  alignas(64) std::vector<Hand> hands_;
+  std::atomic<int> sleepers_{0};
   std::atomic<bool> stopping_{false};
   std::mutex mutex_;
   std::condition_variable wake_;
