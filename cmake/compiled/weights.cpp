@@ -1,7 +1,9 @@
 #include <lamina/checkpoint/detail/gptq.ipp>
 #include <lamina/checkpoint/detail/low_rank.ipp>
+#include <lamina/checkpoint/detail/matrix_request.ipp>
 #include <lamina/checkpoint/detail/quantise.ipp>
 #include <lamina/checkpoint/detail/quantised.ipp>
+#include <lamina/checkpoint/detail/saved_matrix.ipp>
 #include <lamina/checkpoint/invent.ipp>
 #include <lamina/checkpoint/lora.ipp>
 #include <lamina/core/grouped_weights.ipp>

@@ -84,15 +84,21 @@ std::filesystem::path ModelArgument::folder(Fetch what, const FolderCheck& check
   return resolve(model, what, check, revision);
 }
 
-void Common::declare(Flags& flags) {
+void Common::declare_loading(Flags& flags) {
   ModelArgument::declare(flags, "A folder, or a hub name such as org/model");
-  flags.choice("--backend", backend, {"cpu", "reference", "cuda"}, "Where to compute");
-  flags.choice("--precision", precision, {"fast", "exact"}, "exact keeps activations and caches in float32");
   flags.choice("--weights", weights, {"stored", "bf16", "int8", "int4"}, "How to hold dense weights");
   flags.texts("--weights-for", weight_rules,
               "PATTERN=FORMAT, for the keys that match a shell pattern; may be repeated");
   flags.text("--adapter", adapter, "A PEFT LoRA folder or hub name");
   flags.whole("--threads", threads, {1, ThreadPool::kMaxThreads}, "By default, all that the process may use");
+}
+
+void Common::declare(Flags& flags) {
+  declare_loading(flags);
+  flags.choice("--backend", backend, {"cpu", "reference", "cuda"}, "Where to compute");
+  flags.choice("--precision", precision, {"fast", "exact"}, "exact keeps activations and caches in float32");
+  flags.choice("--cache", cache, {"floats", "int8"},
+               "How to keep keys and values; int8 halves what fast precision takes");
   flags.whole("--seed", seed, {0, std::numeric_limits<Index>::max()}, "For sampling and random weights");
   flags.whole("--context", context, {1, Index{1} << 24},
               "The most positions; 4096, or the model's limit if that is less");
@@ -119,7 +125,8 @@ PipelineOptions Common::pipeline_options() const {
                .threads = thread_count,
                .progress = progress_bar("loading"),
                .notice = show_notice},
-      .context = {precision == "exact" ? Precision::exact : Precision::fast, thread_count},
+      .context = {precision == "exact" ? Precision::exact : Precision::fast, thread_count,
+                  cache == "int8" ? CacheFormat::int8 : CacheFormat::floats},
       .capacity = context,
       .resolve = [](std::string_view name, hub::Files files) { return resolve(std::string(name), files); }};
   for (const std::string& rule : weight_rules) {

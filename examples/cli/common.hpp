@@ -37,6 +37,7 @@ struct ModelArgument {
 struct Common : ModelArgument {
   std::string backend = "cpu";
   std::string precision = "fast";
+  std::string cache = "floats";
   std::string weights = "stored";
   std::vector<std::string> weight_rules;
   std::string adapter;
@@ -45,6 +46,9 @@ struct Common : ModelArgument {
   std::optional<Index> context;
 
   void declare(Flags& flags);
+
+  /// Only those that bear on the weights, for a command that runs no model.
+  void declare_loading(Flags& flags);
 
   /// MODEL's folder, or an adapter's base, and the options, for the pipeline or the tools whose `check` this is.
   LocatedModel locate_model(void (*check)(const Families&, const std::filesystem::path&)) const;

@@ -45,3 +45,13 @@ def test_threads_change_no_bit(name, flags, tmp_path):
     one, five = (run_case(name, tmp_path, "--threads", threads, *flags)[1] for threads in (1, 5))
     for key in one:
         assert one[key].tobytes() == five[key].tobytes(), key
+
+
+@pytest.mark.parametrize("backend", ["cpu", "reference"])
+@pytest.mark.parametrize("name", ["qwen3", "mistral", "chatglm-gptq4", "moshi", "maya3", "speechllm", "wavlm-base"])
+def test_an_int8_cache_changes_little(name, backend, tmp_path):
+    expected, got = run_case(name, tmp_path, "--precision", "exact", "--cache", "int8", backend=backend)
+    floats = [key for key, want in expected.items() if want.dtype == np.float32]
+    assert (
+        1e-4 < max(np.linalg.norm(got[key] - expected[key]) / np.linalg.norm(expected[key]) for key in floats) <= 0.05
+    )

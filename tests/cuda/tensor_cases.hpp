@@ -16,7 +16,10 @@ TEST_CASE("tensor cores multiply integer weights without loss, if BF16 holds the
         const auto script = [&]<class B>(Rig<B>& rig) {
           CodeFormat format = awkward_codes(rig.dice, shape);
           format.bits = bits;
-          const typename B::Matrix weights(RandomCodes(rig.dice, format).weights(), rig.threads);
+          RandomCodes codes(rig.dice, format);
+          // BF16 must hold the input once it is scaled, too.
+          for (float& scale : codes.column_scales) scale = std::ldexp(1.0F, std::ilogb(scale));
+          const typename B::Matrix weights(codes.weights(), rig.threads);
           const auto x = rig.ctx.upload(dense_weights(rig.dice, rows, shape.in, DType::bf16).floats(), shape.in);
           rig.ctx(op::Affine{.scale = 8.0F}, x, x);
           const View<B> bias = rig.dice.coin() ? rig.random(1, shape.out) : MutableView<B>();

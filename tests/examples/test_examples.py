@@ -81,6 +81,7 @@ def test_the_audio_callback_allocates_nothing():
     [
         ("example_custom_op", "rows:8", 1),
         ("bench_layers", "(ResidualBlock.*bf16|GPTQLinear.*/4bit|SplitRvq.*)/rows:1/", 3),
+        ("bench_layers", "(/Attention/maya3.*int4|CrossAttention.*|GatedBias.*|Seanet.*streamed.*)/rows:8/", 4),
     ],
 )
 def test_microbenchmarks_report_rates_and_shares(program, pattern, count):

@@ -23,6 +23,7 @@
 #include "pickle.hpp"
 #include "pytorch.hpp"
 #include "quantised.hpp"
+#include "saved.hpp"
 #include "sentencepiece.hpp"
 #include "tokenizer_settings.hpp"
 
@@ -114,6 +115,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
           {"pickle", fuzz_pickle},
           {"pytorch", fuzz_pytorch},
           {"quantised", fuzz_quantised},
+          {"saved", fuzz_saved},
           {"sentencepiece", fuzz_sentencepiece},
           {"tokenizer_settings", fuzz_tokenizer_settings},
       }

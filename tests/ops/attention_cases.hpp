@@ -54,6 +54,48 @@ TEST_CASE("an F16 cache clamps, and huge scores stay finite") {
   CHECK(ctx.download(y) == std::vector{-65504.0F, 65504.0F});
 }
 
+/// A backend either refuses the format, or agrees with Reference.
+template <Backend B>
+void check_int8_cache() {
+  const auto options = [](Precision precision, int threads) {
+    return ContextOptions{precision, threads, CacheFormat::int8};
+  };
+  if constexpr (!detail::KeepsInt8Caches<B>) {
+    check_error<InputError>([&] { Context<B> ctx(options(Precision::fast, 1)); }, {"int8 cache"});
+  } else {
+    Context<B> ctx(options(Precision::exact, 1));
+    const auto recalled = [&](const std::vector<float>& values) {
+      State<B> state(ctx, {{1, 3, 0}}, {.capacity = 1});
+      const Batch<B> batch(ctx, state, 1);
+      const Tensor<B> x = ctx.upload(values, 3);
+      const Tensor<B> y = ctx.tensor(1, 3);
+      ctx(op::CacheWrite{}, batch.layer(0), x, x);
+      ctx(op::Attend{1e-3F}, y, x, batch.layer(0), DistanceBias<B>{});
+      return ctx.download(y);
+    };
+    CHECK(max_difference(recalled({-254.0F, 4.9F, 0.9F}), std::vector<float>{-254, 4, 0}) < 1e-4);
+    CHECK(recalled({0.0F, 0.0F, 0.0F}) == std::vector<float>(3));
+    CHECK(std::isnan(recalled({1.0F, std::nanf(""), 1.0F})[0]));
+
+    for (std::uint64_t seed = 0; seed < 24; ++seed) {
+      Dice dice(seed);
+      const CacheShape shape{dice.between(1, 3), dice.one_of<Index>({2, 6, 32, 40, 128}),
+                             dice.one_of<Index>({0, 0, 1, 5, 33})};
+      AttentionScript script{shape.heads * dice.one_of<Index>({1, 2, 7}), shape};
+      script.reach = dice.one_of<Index>({0, 0, 4});
+      for (int step = 0; step < 6; ++step)
+        script.steps.push_back({dice.one_of<Index>({1, 1, 2, 13, 90}), dice.one_of<Index>({0, 1, 5})});
+      const Precision precision = dice.coin() ? Precision::exact : Precision::fast;
+      Rig<B> tested(options(precision, 3), seed);
+      Rig<Reference> reference(options(precision, 1), seed);
+      CHECK_MESSAGE(max_difference(run_attention(tested, script), run_attention(reference, script)) <= 1e-5, "seed ",
+                    seed);
+    }
+  }
+}
+
+TEST_CASE("an int8 cache rounds each head of each position by itself") { check_int8_cache<Tested>(); }
+
 TEST_CASE("RoPE turns the right pairs, and leaves the rest of a head") {
   Context<Tested> ctx;
   State<Tested> state(ctx, {}, {.capacity = 2});

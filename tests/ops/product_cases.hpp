@@ -23,14 +23,17 @@ inline ProductShape awkward_product(Dice& dice) {
 }
 
 inline CodeFormat awkward_codes(Dice& dice, ProductShape shape) {
-  return {shape.out,
-          shape.in,
-          dice.one_of({2, 3, 4, 4, 8, 8}),
-          dice.one_of<Index>({16, 32, 32, 48, 64, 128, shape.in}),
-          dice.coin(),
-          dice.coin(),
-          dice.between(0, 3) == 0,
-          dice.between(0, 7) == 0};
+  CodeFormat format{shape.out,
+                    shape.in,
+                    dice.one_of({2, 3, 4, 4, 8, 8}),
+                    dice.one_of<Index>({16, 32, 32, 48, 64, 128, shape.in}),
+                    dice.coin(),
+                    dice.coin(),
+                    dice.between(0, 3) == 0,
+                    dice.between(0, 7) == 0};
+  format.column_scales = format.half_scales && dice.coin();
+  format.words = dice.coin();
+  return format;
 }
 
 TEST_CASE("a product has known values") {
@@ -76,8 +79,13 @@ TEST_CASE("products of many rows") {
       const auto codes = [&](auto& rig) {
         return run_product(rig, shape, RandomCodes(rig.dice, {shape.out, shape.in, 4, 96}).weights());
       };
+      const auto balanced = [&](auto& rig) {
+        const CodeFormat format{shape.out, shape.in, 4, 32, false, true, false, false, true, true};
+        return run_product(rig, shape, RandomCodes(rig.dice, format).weights());
+      };
       CHECK(departure(1, dense, precision) <= tolerance_of(precision));
       CHECK(departure(2, codes, precision) <= tolerance_of(precision));
+      CHECK(departure(3, balanced, precision) <= tolerance_of(precision));
     }
   }
 }
@@ -131,6 +139,32 @@ TEST_CASE("extreme codes and inputs do not saturate") {
         CHECK(max_difference(rig.ctx.download(y.slice_rows(rows - 1, 1)), std::vector{sum, -sum}) <= 0.01 * top);
       }
     }
+  }
+}
+
+TEST_CASE("inputs of any signs do not overflow the sums of extreme 8-bit codes") {
+  for (std::uint64_t seed = 0; seed < 60; ++seed) {
+    Rig<Tested> rig({Precision::fast}, seed);
+    const auto rows = rig.dice.one_of<Index>({1, 4, 30});
+    const Index period = Index{1} << seed % 6;
+    std::vector<float> x;
+    for (Index at = 0; at < rows * 64; ++at)
+      x.push_back(rig.dice.between(0, 9) == 0 ? 0.0F : at / period % 2 == 0 ? 1.0F : -1.0F);
+    // The first output follows the signs of the input, the second opposes them, and the others are constant.
+    RandomCodes codes(rig.dice, {4, 64, 8, 32});
+    for (Index col = 0; col < 64; ++col) {
+      const std::uint8_t follow = col / period % 2 == 0 ? 255 : 0;
+      std::ranges::copy(std::array<std::uint8_t, 4>{follow, static_cast<std::uint8_t>(~follow), 0, 255},
+                        &codes.codes[4 * col]);
+    }
+    codes.scales.assign(8, 1.0F / 8192);
+    std::vector<float> expected(rows * 4);
+    for (Index at = 0; at < rows * 4 * 64; ++at)
+      expected[at / 64] += x[at / 256 * 64 + at % 64] * codes.at(at / 64 % 4, at % 64);
+    const Tensor<Tested> y = rig.ctx.tensor(rows, 4);
+    rig.ctx(op::MatMul{}, y, rig.ctx.upload(x, 64), Tested::Matrix(codes.weights(), rig.threads), View<Tested>());
+    // Half a step of an input rounded to 5 bits; one overflow would be a quarter or more.
+    CHECK_MESSAGE(max_difference(rig.ctx.download(y), expected) <= 1.0 / 62, "seed ", seed);
   }
 }
 

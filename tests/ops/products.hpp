@@ -35,6 +35,8 @@ struct CodeFormat {
   bool half_scales = true;
   bool shuffled = false;
   bool uneven = false;  ///< Each column joins any group, so that some are empty.
+  bool column_scales = false;
+  bool words = false;  ///< The codes also come as GroupedWeights::words.
 };
 
 /// Random integer weights, which use every code.
@@ -53,12 +55,28 @@ struct RandomCodes {
       scales.push_back(format.half_scales ? detail::to_float(detail::to_half(scale)) : scale);
       zeros.push_back(format.own_zeros ? dice.between(0, levels - 1) : levels / 2);
     }
+    for (Index col = 0; format.column_scales && col < format.cols; ++col)
+      column_scales.push_back(static_cast<float>(dice.between(200, 1024)) / 1024);
   }
 
   /// The definition of a weight.
   float at(Index row, Index col) const {
     const Index group = group_of_col[col] * format.rows + row;
-    return scales[group] * static_cast<float>(codes[col * format.rows + row] - zeros[group]);
+    return scales[group] * static_cast<float>(codes[col * format.rows + row] - zeros[group]) *
+           (format.column_scales ? column_scales[col] : 1.0F);
+  }
+
+  StoredTensor words() const {
+    const Index lines = detail::ceil_div(format.cols * format.bits, 32);
+    std::vector<std::uint32_t> packed(lines * format.rows);
+    for (Index bit = 0; bit < format.cols * format.bits; ++bit) {
+      for (Index row = 0; row < format.rows; ++row) {
+        const std::uint32_t code = codes[bit / format.bits * format.rows + row];
+        packed[bit / 32 * format.rows + row] |= (code >> bit % format.bits & 1U) << bit % 32;
+      }
+    }
+    return {{DType::i32, {lines, format.rows}},
+            [&](std::span<std::byte> bytes) { std::memcpy(bytes.data(), packed.data(), bytes.size()); }};
   }
 
   GroupedWeights weights() const {
@@ -70,12 +88,14 @@ struct RandomCodes {
                       &to[line * CodeTile::kOutputs]);
         }
       };
-      take(self.codes, tile.codes);
+      if (!tile.codes.empty()) take(self.codes, tile.codes);
       take(self.scales, tile.scales);
       take(self.zeros, tile.zeros);
     };
     const std::optional<int> shared_zero = format.own_zeros ? std::nullopt : std::optional<int>(zeros[0]);
-    return {format.rows, format.bits, groups, group_of_col, format.half_scales, shared_zero, fill};
+    return {format.rows,  format.bits,        groups,
+            group_of_col, format.half_scales, shared_zero,
+            fill,         column_scales,      format.words ? words() : StoredTensor()};
   }
 
   CodeFormat format;
@@ -84,6 +104,7 @@ struct RandomCodes {
   std::vector<std::uint8_t> codes;
   std::vector<float> scales;
   std::vector<std::uint8_t> zeros;
+  std::vector<float> column_scales;
 };
 
 struct ProductShape {

@@ -19,6 +19,7 @@
 #define _mm512_cvtph_ps(x) LAMINA_LANES(__v16sf, __v16hf, __m256i, x)
 #define _mm512_cvtps_ph(x, mode) (__m256i) LAMINA_LANES(__v16hf, __v16sf, __m512, x)
 #define _mm512_cvtepu16_epi32(x) (__m512i) LAMINA_LANES(__v16si, __v16hu, __m256i, x)
+#define _mm512_cvtepi8_epi32(x) (__m512i) LAMINA_LANES(__v16si, __v16qs, __m128i, x)
 #define _mm512_cvttps_epi32(x) (__m512i) LAMINA_LANES(__v16si, __v16sf, __m512, x)
 #define _mm512_cvtepi32_ps(x) LAMINA_LANES(__v16sf, __v16si, __m512i, x)
 #define _mm512_srai_epi32(x, count) (__m512i)((__v16si) static_cast<__m512i>(x) >> (count))

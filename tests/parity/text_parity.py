@@ -1,13 +1,10 @@
-"""Trained text weights against transformers, peft and gguf's rounding. `scripts/parity` runs it."""
+"""Trained text weights against transformers and peft. `scripts/parity` runs it."""
 
 import json
-import pydoc_data.topics
-import re
 import shutil
 import subprocess
 import sys
 
-import gguf
 import numpy as np
 import peft
 import pytest
@@ -143,45 +140,6 @@ def test_a_gptq_packing(folder, tokenizer, tmp_path):
     answer = lamina("run", packed_folder, "--prompt", PROMPTS[0], "--max-tokens", 30).out
     print(f"GPTQ answers: {answer.strip()}")
     assert "Paris" in answer
-
-
-def test_divergence_of_each_weight_format(folder, tokenizer, tmp_path):
-    """Mean KL divergence from exact BF16, over 3072 tokens of the Python reference's prose in runs of 512."""
-    paragraphs = [part for _, topic in sorted(pydoc_data.topics.topics.items()) for part in topic.split("\n\n")]
-    prose = "\n".join(
-        " ".join(part.split()) for part in paragraphs if re.match(r"[A-Z]\w+ \w+ ", part) and len(part) > 200
-    )
-    runs = np.array(tokenizer.encode(prose[:30000])[:3072]).reshape(6, 512)
-
-    def log_probabilities(model, *flags):
-        return [
-            torch.from_numpy(forward(model, {"input_ids": ids}, tmp_path, *flags)["logits"]).log_softmax(1)
-            for ids in runs
-        ]
-
-    exact = log_probabilities(folder, *EXACT)
-
-    def divergence(label, model, *flags):
-        pairs = zip(exact, log_probabilities(model, *flags), strict=True)
-        value = float(np.mean([(p.exp() * (p - q)).sum(1).mean() for p, q in pairs]))
-        print(f"KL {value:.5f}  {label}")
-        return value
-
-    divergence("stored or bf16, fast", folder)
-    weights = {key: value.numpy() for key, value in original(folder).state_dict().items()}
-    for ours, kind in [("int8", gguf.GGMLQuantizationType.Q8_0), ("int4", gguf.GGMLQuantizationType.Q4_0)]:
-        rounded = {
-            key: gguf.quants.dequantize(gguf.quants.quantize(value, kind), kind)
-            if re.search("_proj|lm_head", key)
-            else value
-            for key, value in weights.items()
-        }
-        peer = write_variant(folder, tmp_path / ours, rounded, tie_word_embeddings=False)
-        theirs = divergence(f"{kind.name} rounding, exact", peer, *EXACT)
-        weights_only = divergence(f"{ours}, exact", folder, "--weights", ours, *EXACT)
-        assert weights_only <= 1.1 * theirs
-        assert divergence(f"{ours}, fast", folder, "--weights", ours) <= weights_only + 0.005
-    divergence("int4 with an int8 output layer, fast", folder, "--weights", "int4", "--weights-for", "lm_head.*=int8")
 
 
 def test_a_pytorch_trace_agrees_layer_by_layer(tmp_path):

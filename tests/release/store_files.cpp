@@ -9,6 +9,8 @@
 #include <lamina/models/mimi/codes_file.hpp>
 #include <lamina/observe/trace.hpp>
 
+#include "every_matrix.hpp"
+
 int main(int argc, char** argv) {
   using namespace lamina;
   if (argc != 2) return 2;
@@ -31,4 +33,10 @@ int main(int argc, char** argv) {
   const Tracer<Reference> tracer(ctx, &trace);
   model(ctx, std::vector<TokenId>{1, 2, 3}, state, Outputs::all);
   write_safetensors(folder / "trace.safetensors", trace.file());
+
+  using Layers = test::EveryMatrix<Reference>;
+  const WeightSource dense = random_weights({.dtype = DType::f32});
+  save_checkpoint(folder / "quantised-1", export_weights<Layers>(dense, test::kEveryMatrixWidth, test::every_format()));
+  const std::vector<float> y = load<Layers>(dense, test::kEveryMatrixWidth, test::every_format()).outputs();
+  write_safetensors(folder / "quantised-1-outputs.safetensors", {{{"y", StoredTensor({std::ssize(y)}, y)}}});
 }

@@ -1,6 +1,7 @@
 #include <lamina/models/mimi/codes_file.hpp>
 #include <lamina/observe/diff.hpp>
 
+#include "every_matrix.hpp"
 #include "support/tiny_llama.hpp"
 
 namespace lamina::test {
@@ -32,6 +33,12 @@ TEST_CASE("the release's checkpoint loads, and runs as the release's trace of it
   // The running order comes from the stored file too: by name, the head would be first.
   const std::vector<TensorDifference> in_order = compare(then, {.tensors = then.tensors});
   CHECK(in_order.front().name == "model.embed_tokens");
+}
+
+TEST_CASE("a folder of version 1 of the quantised format gives the outputs that it gave") {
+  const auto layers = load<EveryMatrix<Cpu>>(open_checkpoint(stored_by_release("quantised-1")), kEveryMatrixWidth);
+  const TensorFile then = read_safetensors(stored_by_release("quantised-1-outputs.safetensors"));
+  CHECK(max_difference(layers.outputs(), then.tensors.at("y").floats()) <= 1e-5);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <string>
 
 #include <lamina/checkpoint/bind_report.hpp>
+#include <lamina/checkpoint/detail/saved_keys.hpp>
 #include <lamina/checkpoint/load_options.hpp>
 
 namespace lamina::bench {
@@ -21,7 +22,7 @@ inline Cost cost_of(const BindReport::Binding& binding, WeightFormat format, int
   if (binding.key.ends_with("qweight") && gptq_bits != 0) cost.flops = 2 * size * 32 / gptq_bits;
   const bool fp8 = info.dtype == DType::f8_e4m3 || info.dtype == DType::f8_e5m2;
   const bool scales = binding.key.ends_with("scales") || binding.key.find(".weight_scale") != std::string::npos;
-  if (scales || !(fp8 || detail::is_weight_type(info.dtype))) return cost;
+  if (scales || detail::saved_key::version_in(binding.key) || !(fp8 || detail::is_weight_type(info.dtype))) return cost;
   cost.flops = 2 * size;
   if (fp8) cost.bytes = 4 * size;  // It is widened as it loads.
   if (info.shape.size() >= 2 && format != WeightFormat::stored) {

@@ -10,7 +10,7 @@
 namespace lamina::bench {
 
 /// The best of several tries, on the context's threads: reading `bytes` of random data from huge pages, in 1 to 8
-/// streams a thread, and float32 multiply-adds that touch no memory.
+/// streams a thread, and multiply-adds of floats and of bytes that touch no memory.
 inline Limits measure_limits(Context<Cpu>& ctx, Index bytes = Index{1} << 29) {
   ThreadPool& threads = ctx.backend().threads();
   const Index tasks = 8 * threads.size();
@@ -38,6 +38,7 @@ inline Limits measure_limits(Context<Cpu>& ctx, Index bytes = Index{1} << 29) {
     limits.bytes_per_s = std::max(limits.bytes_per_s, rate(read));
   }
   limits.flops_per_s = rate([](float* row) { return detail::cpu::multiply_add_chains(row, 2'000'000); });
+  limits.integer_ops_per_s = rate([](float* row) { return detail::cpu::byte_dot_chains(row, 1'000'000); });
   return limits;
 }
 

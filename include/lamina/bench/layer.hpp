@@ -3,12 +3,15 @@
 // Microbenchmarks of layers on random weights. It needs Google Benchmark: link benchmark::benchmark.
 #include <algorithm>
 #include <concepts>
+#include <exception>
 #include <string>
 #include <vector>
 
 #include <benchmark/benchmark.h>
 
 #include <lamina/bench/cost.hpp>
+#include <lamina/bench/detail/cache_cost.hpp>
+#include <lamina/bench/detail/layer_call.hpp>
 #include <lamina/checkpoint/load.hpp>
 #ifndef __CUDACC__
 #include <lamina/bench/cpu_limits.hpp>
@@ -18,7 +21,7 @@ namespace lamina::bench {
 
 /// How add_layer times a layer: its input, its weights, and the numbers of rows to try.
 struct LayerCase {
-  Index channels = 0;  ///< Of the input.
+  Index channels = 0;  ///< Of the input; 0 for the options' `in` or `width`.
   RandomFormat format;
   WeightFormat weights = WeightFormat::stored;
   ContextOptions context;
@@ -27,12 +30,21 @@ struct LayerCase {
   double weights_used = 1;   ///< The share of the weights that one call reads.
   Cost extra;                ///< Work beyond the weights, input and output: bytes a call, and operations a row.
   Index iterations = 40;
+  Index past = 1024;  ///< The positions in the cache or the memory of a layer that has one.
 };
 
-/// Makes the function that a benchmark times from a layer and its input. Stateful layers bring their own.
+/// Makes the function that a benchmark times from a layer and its input. In its place, add_layer itself sets up what
+/// attention, blocks, stacks, embeddings and quantisers need.
 struct PlainCall {
   auto operator()(auto& ctx, const auto& layer, auto x) const {
     return [&ctx, &layer, x] { return layer(ctx, x); };
+  }
+};
+
+/// Times a convolution or a SEANet as a stream, with the state that its make_state() gives.
+struct StreamedCall {
+  auto operator()(auto& ctx, const auto& layer, auto x) const {
+    return [&ctx, &layer, x, state = layer.make_state()]() mutable { return layer(ctx, x, state); };
   }
 };
 
@@ -40,17 +52,29 @@ struct PlainCall {
 
 namespace lamina::detail {
 
+/// Whether any benchmark has failed, for the program's status.
+inline bool& any_layer_failed() {
+  static bool failed = false;
+  return failed;
+}
+
 /// More than any cache that we know of holds.
 inline constexpr double kColdBytes = 512e6;
 
-template <Backend B, class Layer>
-void time_layer(benchmark::State& state, const auto& options, const bench::LayerCase& setup, const auto& prepare) {
+template <Backend B, class Layer, class Prepare>
+void time_layer(benchmark::State& state, const auto& options, const bench::LayerCase& setup, const Prepare& prepare) {
   using namespace bench;
+  constexpr bool plain = std::same_as<Prepare, PlainCall>;
   const Index rows = state.range(0);
+  const Index channels = setup.channels != 0 ? setup.channels : input_channels(options);
+  if (channels <= 0) throw InputError("set LayerCase::channels to the width of this layer's input");
+  if (rows <= 0 || setup.inputs_per_row <= 0 || setup.past < 0)
+    throw InputError("a LayerCase needs positive rows and inputs_per_row, and a past of 0 or more");
   Context<B> ctx(setup.context);
   // Random sources give GPTQ and LoRA weights only to layers inside a numbered block.
   const LoadOptions loading{.weights = setup.weights, .merge_lora = false, .prefix = "layers.0"};
-  Cost cost = setup.extra;
+  const Cost cached = plain && HasCache<Layer> ? cache_cost(options, setup.past, setup.context) : Cost();
+  Cost cost{setup.extra.bytes + cached.bytes, setup.extra.flops + cached.flops};
   for (const auto& binding : match_keys<Layer>(random_weights(setup.format), options, loading).bound) {
     const Cost weights = cost_of(binding, setup.weights, setup.format.gptq ? setup.format.gptq->bits : 0);
     cost.bytes += setup.weights_used * weights.bytes;
@@ -62,10 +86,17 @@ void time_layer(benchmark::State& state, const auto& options, const bench::Layer
   while (static_cast<double>(layers.size()) < std::clamp(cold, 1.0, static_cast<double>(setup.iterations + 1))) {
     layers.push_back(load<Layer>(random_weights(setup.format), options, loading));
   }
-  const Tensor<B> x = ctx.upload(random_values(rows * setup.inputs_per_row * setup.channels), setup.channels);
-  std::vector<decltype(prepare(ctx, layers[0], View<B>(x)))> calls;
+  const Tensor<B> x = ctx.upload(random_values(rows * setup.inputs_per_row * channels), channels);
+  const auto call_of = [&](const Layer& layer) {
+    if constexpr (plain) {
+      return layer_call(ctx, layer, View<B>(x), setup.past);
+    } else {
+      return prepare(ctx, layer, View<B>(x));
+    }
+  };
+  std::vector<decltype(call_of(layers[0]))> calls;
   calls.reserve(layers.size());
-  for (const Layer& layer : layers) calls.push_back(prepare(ctx, layer, View<B>(x)));
+  for (const Layer& layer : layers) calls.push_back(call_of(layer));
   cost.bytes += 4.0 * static_cast<double>(x.size() + calls[0]().size());
 
   // Measuring the limits also sweeps the copies out of the cache, where loading left the last of them.
@@ -84,6 +115,9 @@ void time_layer(benchmark::State& state, const auto& options, const bench::Layer
   state.counters["GFLOP/s"] = flops_per_s / 1e9;
   state.counters["of_bandwidth"] = bytes_per_s / limits.bytes_per_s;
   if (limits.flops_per_s != 0.0) state.counters["of_fma_peak"] = flops_per_s / limits.flops_per_s;
+  const bool integers = setup.format.gptq || setup.weights == WeightFormat::int8 || setup.weights == WeightFormat::int4;
+  if (integers && ctx.precision() == Precision::fast && limits.integer_ops_per_s != 0.0)
+    state.counters["of_integer_peak"] = flops_per_s / limits.integer_ops_per_s;
 }
 
 }  // namespace lamina::detail
@@ -91,11 +125,18 @@ void time_layer(benchmark::State& state, const auto& options, const bench::Layer
 namespace lamina::bench {
 
 /// Registers a benchmark of `Layer(scope, options)` for each number of rows. It reports GB/s, GFLOP/s, and both as
-/// shares of the limits measured just before. Integer kernels and cached data can pass 1.
+/// shares of the limits measured just before. A case that throws is reported as an error, and the others run.
 template <Backend B, class Layer, class Options, class Prepare = PlainCall>
   requires Loadable<Layer, Options>
-void add_layer(const std::string& name, const Options& options, const LayerCase& setup, Prepare prepare = {}) {
-  const auto body = [=](benchmark::State& state) { detail::time_layer<B, Layer>(state, options, setup, prepare); };
+void add_layer(const std::string& name, const Options& options, const LayerCase& setup = {}, Prepare prepare = {}) {
+  const auto body = [=](benchmark::State& state) {
+    try {
+      detail::time_layer<B, Layer>(state, options, setup, prepare);
+    } catch (const std::exception& error) {
+      state.SkipWithError(error.what());
+      detail::any_layer_failed() = true;
+    }
+  };
   auto* entry = benchmark::RegisterBenchmark(name.c_str(), body);
   entry->ArgName("rows")->UseManualTime()->Unit(benchmark::kMicrosecond);
   // A fixed count, as Google Benchmark's search for one would build the weights several times.
@@ -109,7 +150,7 @@ inline int run_all(int argc, char** argv) {
   if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
   const std::size_t count = benchmark::RunSpecifiedBenchmarks();
   benchmark::Shutdown();
-  return count == 0 ? 1 : 0;
+  return count == 0 || detail::any_layer_failed() ? 1 : 0;
 }
 
 }  // namespace lamina::bench

@@ -51,7 +51,8 @@ inline std::vector<float> random_values(Index count, std::uint64_t seed = 0) {
 /// What the machine can do at most; 0 where it was not measured.
 struct Limits {
   double bytes_per_s = 0.0;
-  double flops_per_s = 0.0;  ///< In float32.
+  double flops_per_s = 0.0;        ///< In float32.
+  double integer_ops_per_s = 0.0;  ///< Multiplications of bytes and their additions, with nothing rescaled.
 };
 
 /// For any backend: the bytes that a large copy reads and writes. cpu_limits.hpp has the overload for Cpu.

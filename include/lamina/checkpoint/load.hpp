@@ -29,13 +29,18 @@ struct AnyScope {
 BindReport match_pass(const WeightSource& source, const LoadOptions& options, Construct construct);
 
 /// The first pass and, if the keys fit, the second. `exported` may be null.
-void both_passes(const WeightSource& source, const LoadOptions& options, TensorMap* exported, Construct construct);
+void both_passes(const WeightSource& source, const LoadOptions& options, Export* exported, Construct construct);
+
+/// A Construct for passes that keep no model.
+template <class Model, class Config>
+auto constructor_of(const Config& config) {
+  return [&config](Binder& binder) { const Model empty(AnyScope{binder}, config); };
+}
 
 template <class Model, class Config>
-Model build(const WeightSource& source, const Config& config, const LoadOptions& options,
-            TensorMap* exported = nullptr) {
+Model build(const WeightSource& source, const Config& config, const LoadOptions& options) {
   std::optional<std::remove_const_t<Model>> model;
-  both_passes(source, options, exported, [&](Binder& binder) { model.emplace(AnyScope{binder}, config); });
+  both_passes(source, options, nullptr, [&](Binder& binder) { model.emplace(AnyScope{binder}, config); });
   return std::move(*model);
 }
 
@@ -60,8 +65,7 @@ Config read_config(const std::filesystem::path& folder) {
 template <class Model, class Config>
   requires Loadable<Model, Config>
 BindReport match_keys(const WeightSource& source, const Config& config, const LoadOptions& options = {}) {
-  return detail::match_pass(source, options,
-                            [&](detail::Binder& binder) { const Model empty(detail::AnyScope{binder}, config); });
+  return detail::match_pass(source, options, detail::constructor_of<Model>(config));
 }
 
 /// The keys and shapes that a model needs from a checkpoint of the given format.

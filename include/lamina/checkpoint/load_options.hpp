@@ -14,7 +14,7 @@ enum class WeightFormat {
   stored,  ///< As in the file, and on the CPU read straight from it.
   bf16,    ///< F32 is rounded to BF16.
   int8,    ///< 8.5 bits a weight.
-  int4,    ///< 4.5 bits a weight.
+  int4,    ///< 4.5 bits a weight, and a scale for each column: at most 4.6 in all.
 };
 
 /// A format for the matrices whose keys match a pattern.

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include <lamina/checkpoint/detail/binder.hpp>
-#include <lamina/checkpoint/detail/quantise.hpp>
+#include <lamina/checkpoint/detail/matrix_request.hpp>
 #include <lamina/core/backend.hpp>
 
 namespace lamina {
@@ -83,12 +83,13 @@ class Scope {
   /// A matrix for op::MatMul, quantised as the load options ask.
   Matrix matrix(std::string_view name, Index rows, Index cols) const {
     const WeightSpec spec{.deviation = 1.0F / std::sqrt(static_cast<float>(cols))};
-    return shared(require(name, {rows, cols}, spec), binder_->format_of(key(name), sensitive_));
+    const WeightRef weight = require(name, {rows, cols}, spec);
+    return shared(weight, plan(name, {rows, cols}));
   }
 
   /// A matrix that stays dense, for op::GatherRows.
   Matrix table(std::string_view name, Index rows, Index cols) const {
-    return shared(require(name, {rows, cols}, {.deviation = 0.05F}), WeightFormat::stored);
+    return shared(require(name, {rows, cols}, {.deviation = 0.05F}), {key(name)});
   }
 
   /// One row of floats.
@@ -101,18 +102,21 @@ class Scope {
     return {*binder_, key(name), shape, spec};
   }
 
-  /// A matrix from the [rows, cols] tensor that `make` returns, quantised as the key `name` would be.
+  /// A matrix from the [rows, cols] tensor that `make` returns, quantised as the key `name` would be. A checkpoint that
+  /// was saved quantised holds the result in place of what `make` read, and `make` is then not called.
   Matrix build_matrix(std::string_view name, FunctionRef<StoredTensor()> make) const {
-    const WeightFormat format = binder_->format_of(key(name), sensitive_);
-    return binder_->reading() ? pack(make(), key(name), format) : Matrix();
+    return pack(plan(name, {}), make);
   }
 
-  Matrix build_table(FunctionRef<StoredTensor()> make) const {
-    return binder_->reading() ? pack(make(), prefix_, WeightFormat::stored) : Matrix();
-  }
+  Matrix build_table(FunctionRef<StoredTensor()> make) const { return pack({prefix_}, make); }
 
   Matrix build_grouped(FunctionRef<GroupedWeights()> make) const {
-    return binder_->reading() ? Matrix(make(), binder_->threads()) : Matrix();
+    if (!binder_->reading()) return {};
+    const GroupedWeights weights = make();
+    if (!weights.column_scales.empty() &&
+        (!detail::ScalesColumns<Matrix> || std::ssize(weights.column_scales) != weights.cols()))
+      throw InputError(prefix_, ": column_scales needs a value for each column, and a matrix with kColumnScales");
+    return binder_->exporting() ? Matrix() : Matrix(weights, binder_->threads());
   }
 
   /// The values that `make` returns, as rows of `cols`.
@@ -170,27 +174,30 @@ class Scope {
     return changed;
   }
 
-  Matrix shared(const WeightRef& weight, WeightFormat format) const {
-    if (!binder_->reading()) return {};
-    if (edit_) {
-      const StoredTensor edited = (*edit_)(weight.read(), binder_->threads());
+  detail::MatrixRequest plan(std::string_view name, const Shape& shape) const {
+    return detail::MatrixRequest::plan(*binder_, key(name), shape, sensitive_, edit_ && !shape.empty(),
+                                       detail::ScalesColumns<Matrix>);
+  }
+
+  Matrix shared(const WeightRef& weight, const detail::MatrixRequest& request) const {
+    const auto make = [&] {
+      if (!edit_) return weight.read();
+      StoredTensor edited = (*edit_)(weight.read(), binder_->threads());
       binder_->note_merged(weight.key(), edited);
-      return pack(edited, weight.key(), format);
-    }
-    std::any& kept = binder_->shared_matrix(weight.key(), format);
-    if (!kept.has_value()) kept = pack(weight.read(), weight.key(), format);
+      return edited;
+    };
+    if (!binder_->reading() || binder_->exporting() || edit_) return pack(request, make);
+    std::any& kept = binder_->shared_matrix(weight.key(), request.format);
+    if (!kept.has_value()) kept = pack(request, make);
     return std::any_cast<Matrix>(kept);
   }
 
-  Matrix pack(const StoredTensor& dense, const std::string& full_key, WeightFormat format) const {
-    if (dense.shape().size() != 2 || dense.size() == 0) {
-      throw InputError(full_key, ": a matrix cannot have the shape ", describe(dense.shape()));
-    }
-    ThreadPool& threads = binder_->threads();
-    if (format == WeightFormat::stored) return Matrix(dense, threads);
-    if (format == WeightFormat::bf16) return Matrix(detail::narrow_to_bf16(dense, threads), threads);
-    Matrix packed(detail::quantise(dense, format == WeightFormat::int8 ? 8 : 4, full_key), threads);
-    dense.release();
+  Matrix pack(const detail::MatrixRequest& request, FunctionRef<StoredTensor()> make) const {
+    const auto weights = binder_->reading() ? request.obtain(*binder_, make) : std::nullopt;
+    if (!weights) return {};
+    if (!weights->grouped) return Matrix(weights->dense, binder_->threads());
+    Matrix packed(*weights->grouped, binder_->threads());
+    weights->dense.release();
     return packed;
   }
 

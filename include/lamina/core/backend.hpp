@@ -17,10 +17,17 @@ enum class Precision {
   exact,  ///< float32 activations and caches.
 };
 
+/// How the states of a context keep keys and values.
+enum class CacheFormat {
+  floats,  ///< F16 in fast precision, and float32 in exact.
+  int8,    ///< Bytes, with a float32 scale for each head of each position. The backend must declare `kInt8Cache`.
+};
+
 /// What a Context, and its backend, are made from.
 struct ContextOptions {
   Precision precision = Precision::fast;
   int threads = 0;  ///< 0 means available_threads().
+  CacheFormat cache = CacheFormat::floats;
 };
 
 /// A [rows, cols] = [out, in] weight matrix in a backend's private layout. Copies share the weights.
@@ -49,6 +56,9 @@ namespace detail {
 /// backend says so for its exact type: one that wraps it or derives from it may replace or count the plain operations.
 template <class B>
 inline constexpr bool kHighFixedCost = false;
+
+template <class B>
+concept KeepsInt8Caches = B::kInt8Cache;
 
 /// Converts arguments to the types of the operation's signature, so that a backend writes one plain overload.
 template <class B, class Op, class Signature = typename Op::template Signature<B>>

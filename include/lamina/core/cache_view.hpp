@@ -22,7 +22,7 @@ struct CacheShape {
 };
 
 /// One layer of one stream: two arrays of heads * slots * padded_dim elements, in the backend's own order, which start
-/// undefined. Position p lives in slot p % slots.
+/// undefined. Position p lives in slot p % slots. An array of i8 is followed by heads * slots float32 scales.
 struct CacheLayer {
   void* keys = nullptr;
   void* values = nullptr;
@@ -52,7 +52,7 @@ struct BasicCacheView {
   BasicSegmentTable<M> segments;
   Index layer = 0;
   CacheShape shape;
-  DType dtype = DType::f32;   ///< f32 or f16.
+  DType dtype = DType::f32;   ///< f32, f16, or with CacheFormat::int8 i8.
   Index most_slots = 0;       ///< Of any one stream.
   bool long_streams = false;  ///< Whether the streams' capacities pass `shape.short_capacity`.
 };

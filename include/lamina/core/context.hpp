@@ -47,7 +47,9 @@ class Context {
   /// `extra` goes to the backend's constructor: a CUDA stream, for instance.
   template <class... Extra>
   explicit Context(const ContextOptions& options, Extra&&... extra)
-      : backend_(options, std::forward<Extra>(extra)...), precision_(options.precision) {}
+      : backend_(options, std::forward<Extra>(extra)...), precision_(options.precision), cache_(options.cache) {
+    if (cache_ == CacheFormat::int8 && !detail::KeepsInt8Caches<B>) throw InputError("this backend has no int8 cache");
+  }
   Context() : Context(ContextOptions{}) {}
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
@@ -60,6 +62,7 @@ class Context {
 
   B& backend() { return backend_; }
   Precision precision() const { return precision_; }
+  CacheFormat cache_format() const { return cache_; }
 
   /// A tensor from the pool, with undefined values.
   template <class T = float>
@@ -151,6 +154,7 @@ class Context {
 
   B backend_;
   Precision precision_;
+  CacheFormat cache_;
   std::shared_ptr<Pool<HostMemory>> host_pool_ = std::make_shared<Pool<HostMemory>>();
   Observer<B>* observer_ = nullptr;
   const Batch<B>* batch_ = nullptr;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <lamina/core/function_ref.hpp>
+#include <lamina/core/stored_tensor.hpp>
 #include <lamina/core/thread_pool.hpp>
 #include <lamina/core/types.hpp>
 
@@ -32,6 +33,12 @@ struct GroupedWeights {
   bool half_scales = false;             ///< Every scale is exactly an F16 value.
   std::optional<int> shared_zero;       ///< The zero point, if all are the same.
   std::function<void(CodeTile&)> fill;  ///< Fills the tile at its first_output; called from several threads.
+  /// Unless empty, an F16 value for each column, which multiplies its weights. Only a backend whose matrix declares
+  /// `static constexpr bool kColumnScales = true` is given any.
+  std::vector<float> column_scales;
+  /// Unless empty, the codes once more, as GPTQ stores them: I32 [words, rows], a stream of bits down each column.
+  /// `fill` then also takes a tile that has no room for codes.
+  StoredTensor words;
 
   Index cols() const { return std::ssize(group_of_col); }
 
@@ -40,6 +47,20 @@ struct GroupedWeights {
 };
 
 namespace detail {
+
+template <class Matrix>
+concept ScalesColumns = Matrix::kColumnScales;
+
+/// A GroupedWeights::group_of_col.
+inline std::vector<std::int32_t> consecutive_groups(Index cols, Index group_size) {
+  std::vector<std::int32_t> group_of_col(cols);
+  for (Index col = 0; col < cols; ++col) group_of_col[col] = static_cast<std::int32_t>(col / group_size);
+  return group_of_col;
+}
+
+/// GroupedWeights::for_each_tile, which for a reader of the `words` leaves the codes out.
+void for_each_tile(const GroupedWeights& weights, ThreadPool& threads, bool with_codes,
+                   FunctionRef<void(const CodeTile&)> visit);
 
 /// The columns sorted by group, each group padded to whole blocks, so that a block has one scale an output.
 struct GroupPlan {
@@ -55,6 +76,9 @@ struct GroupPlan {
 
   Index groups() const { return std::ssize(first_block) - 1; }
   Index blocks() const { return first_block.back(); }
+
+  /// A value for each packed column, 0 for padding; none if there are no `of_columns`.
+  std::vector<float> reordered(const std::vector<float>& of_columns) const;
 };
 
 }  // namespace detail

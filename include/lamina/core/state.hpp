@@ -29,9 +29,9 @@ struct StateOptions {
 template <Backend B>
 class State {
  public:
-  /// The cache is F16 if the context's precision is fast, and else F32.
+  /// The context's cache format and precision give the type of the cache.
   State(const Context<B>& ctx, std::vector<CacheShape> layers, const StateOptions& options = {})
-      : cache_(make_cache(std::move(layers), ctx.precision(), options)) {}
+      : cache_(make_cache(std::move(layers), ctx, options)) {}
 
   State(const State& other)
       : cache_(other.cache_),
@@ -108,11 +108,12 @@ class State {
     return std::max(rows, usual);
   }
 
-  static detail::KvCache<typename B::Memory> make_cache(std::vector<CacheShape> layers, Precision precision,
+  static detail::KvCache<typename B::Memory> make_cache(std::vector<CacheShape> layers, const Context<B>& ctx,
                                                         const StateOptions& options) {
     const Index capacity = checked("capacity", options.capacity);
     const Index step_rows = chosen_step_rows(layers, options);
-    return {std::move(layers), precision == Precision::fast ? DType::f16 : DType::f32, capacity, step_rows};
+    const DType floats = ctx.precision() == Precision::fast ? DType::f16 : DType::f32;
+    return {std::move(layers), ctx.cache_format() == CacheFormat::int8 ? DType::i8 : floats, capacity, step_rows};
   }
 
   detail::KvCache<typename B::Memory> cache_;

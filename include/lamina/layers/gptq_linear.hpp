@@ -35,10 +35,8 @@ class GPTQLinear : public Linear<B> {
     detail::bind_activation_scales(binder, at.prefix());
     const detail::Encoding encoding = detail::encoding_of(binder, at.prefix());
     if (encoding == detail::Encoding::dense) return Linear<B>::dense(at, options);
-    if (encoding == detail::Encoding::fp8) {
-      const StoredTensor widened = detail::bind_fp8(binder, at.prefix(), options.in, options.out);
-      return at.build_matrix("weight", [&] { return StoredTensor(widened); });
-    }
+    if (encoding == detail::Encoding::fp8)
+      return at.build_matrix("weight", detail::bind_fp8(binder, at.prefix(), options.in, options.out));
     auto weights = detail::bind_integers(binder, at.prefix(), options.in, options.out);
     return weights ? at.build_grouped([&] { return std::move(*weights); }) : typename B::Matrix();
   }

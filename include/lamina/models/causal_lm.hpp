@@ -46,10 +46,12 @@ class CausalLm {
   const TensorMap& stored_tables(detail::StoredTables /*tag*/) const { return stored_tables_; }
 
  private:
-  /// An adapter that brings an embedding sets the size of the vocabulary, as it was in training.
+  /// An adapter that brings an embedding sets the size of the vocabulary, as it was in training. So does a
+  /// checkpoint that lamina has quantised, which may hold such an embedding beside the base's config.
   static DecoderConfig resized(const Scope<B>& at, DecoderConfig config) {
     const std::string table = config.keys.embedding + ".weight";
-    if (!detail::binder_of(at).changed_by_adapter.contains(at.key(table))) return config;
+    const detail::Binder& binder = detail::binder_of(at);
+    if (!binder.changed_by_adapter.contains(at.key(table)) && !binder.has_saved_matrices()) return config;
     const Shape shape = at.find(table).value_or(TensorInfo()).shape;
     if (shape.size() == 2) config.vocab_size = shape[0];
     return config;

@@ -1,7 +1,7 @@
 #pragma once
 
-// Checks and times a folder of any family. The families must come from the headers in pipelines/tools/, which add these
-// tools to the stock ones; a program that only opens pipelines does not compile them.
+// Checks, quantises and times a folder of any family. The families must come from the headers in pipelines/tools/,
+// which add these tools to the stock ones; a program that only opens pipelines does not compile them.
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -26,6 +26,11 @@ struct Inspection {
 
 /// Binds a folder's model to the headers of its weights, and reads no values.
 Inspection inspect(const Families& families, const std::filesystem::path& folder, const PipelineOptions& options = {});
+
+/// Saves a folder's model as the load options hold it, with any adapter merged in, and with its configs and tokenizer.
+/// `output` must be new or empty, and a failure writes nothing into it. See export_weights.
+void quantize(const Families& families, const std::filesystem::path& folder, const std::filesystem::path& output,
+              const PipelineOptions& options);
 
 /// The safetensors files of forward(). Each family's page names its tensors.
 struct ForwardOptions {

@@ -5,6 +5,8 @@
 #include <system_error>
 
 #include <lamina/checkpoint/checkpoint.hpp>
+#include <lamina/checkpoint/detail/saved_keys.hpp>
+#include <lamina/checkpoint/save.hpp>
 #include <lamina/core/detail/linkage.hpp>
 #include <lamina/core/detail/output_file.hpp>
 #include <lamina/pipelines/detail/tools_job.hpp>
@@ -38,11 +40,37 @@ LAMINA_BODY Inspection inspect(const Families& families, const std::filesystem::
   const LocatedModel model = locate(folder, options);
   const auto& job = families.job_for<detail::ToolsJob>(model.folder);
   const WeightSource source = open_checkpoint(model.folder);
-  Inspection found{.family = families.family_of(model.folder).name(),
-                   .tensors = std::ssize(source.tensors),
-                   .report = job.inspect(model.options, model.folder, source)};
+  Inspection found{.family = families.family_of(model.folder).name(), .tensors = std::ssize(source.tensors)};
+  job.bind(model.options.load, model.folder, source, [&](const LoadOptions& load, detail::Construct construct) {
+    found.report = detail::match_pass(source, load, construct);
+  });
   for (const auto& [key, tensor] : source.tensors) found.bytes += tensor.info().bytes();
   return found;
+}
+
+LAMINA_BODY void quantize(const Families& families, const std::filesystem::path& folder,
+                          const std::filesystem::path& output, const PipelineOptions& options) {
+  detail::check_vacant(output);
+  const LocatedModel model = locate(folder, options);
+  const auto& job = families.job_for<detail::ToolsJob>(model.folder);
+  const WeightSource source = open_checkpoint(model.folder);
+  WeightSource saved;
+  job.bind(model.options.load, model.folder, source, [&](const LoadOptions& load, detail::Construct construct) {
+    saved.tensors = detail::export_pass(source, load, construct);
+  });
+  if (!detail::saved_key::any_in(saved.tensors)) {
+    throw InputError(model.folder, ": there is nothing to quantise: the format asked for changes none of its matrices,",
+                     " and those that are stored as integers stay as they are");
+  }
+  const std::filesystem::path& given = model.options.load.adapter;
+  const std::filesystem::path pairs_config = (given.empty() ? model.folder : given) / "adapter_config.json";
+  detail::save_folder(output, saved.tensors, SaveOptions().shard_bytes, [&](const std::filesystem::path& draft) {
+    detail::copy_side_files(model.folder, draft);
+    // Pairs over weights that were stored quantised stay apart.
+    if (detail::has_own_pairs(saved) && detail::is_present(pairs_config))
+      std::filesystem::copy_file(pairs_config, draft / pairs_config.filename());
+    if (job.add_files) job.add_files(model.options.load, model.folder, draft);
+  });
 }
 
 LAMINA_BODY void check(const ForwardOptions& forward) {

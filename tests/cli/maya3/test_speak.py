@@ -72,6 +72,13 @@ def test_greedy_speech_is_the_codec_on_the_codes_of_its_prompt(release, copy, tm
     np.testing.assert_allclose(got, np.clip(decoded["decoded_waveform"], -1, 1) * 32767, rtol=0, atol=2)
 
 
+def test_a_quantised_release_keeps_its_tokenizer_and_voices(release, copy, tmp_path):
+    lamina("quantize", copy, "--weights", "int8", "-o", tmp_path / "saved")
+    shutil.rmtree(copy)
+    clone = (*TEXT, "--voice", "Clone")
+    assert pcm(tmp_path / "saved", *clone) == pcm(release, *clone, "--weights", "int8")
+
+
 def test_each_voice_language_and_option_matters(release):
     variants = [("--voice", name) for name in ("Ahana", "Nakul", "Vector", "Clip", "Clone")]
     variants += [(), ("--language", "ta"), ("--temperature", 3), ("--top-k", 1), ("--top-p", 0.8)]

@@ -168,6 +168,10 @@ def test_the_linear_spelling_and_the_drafts_shuffle_and_config(tmp_path):
     config["audio_encoder"] = config.pop("audio_encoder_config")
     draft = write_model(tmp_path / "draft", config, weights)
     assert talk(draft, "--shuffled-depth", *GREEDY).stdout == want != talk(draft, *GREEDY).stdout
+    lamina("quantize", draft, "--weights", "int4", "-o", tmp_path / "saved")
+    assert (
+        talk(tmp_path / "saved", "--shuffled-depth", *GREEDY).stdout == talk(MOSHI, "--weights", "int4", *GREEDY).stdout
+    )
 
 
 def test_an_adapter_changes_the_temporal_transformer(tmp_path):

@@ -23,6 +23,8 @@ namespace detail::cpu {
 /// Dense weights stay where they are, usually in a mapped file; integers are repacked.
 class LAMINA_CPU_TAG Matrix {
  public:
+  static constexpr bool kColumnScales = true;
+
   Matrix() = default;
   Matrix(const StoredTensor& dense, ThreadPool& threads);
   Matrix(const GroupedWeights& weights, ThreadPool& threads);
@@ -50,6 +52,7 @@ class LAMINA_CPU_TAG Matrix {
 class LAMINA_CPU_TAG Cpu : public detail::HostBackend {
  public:
   using Matrix = detail::cpu::Matrix;
+  static constexpr bool kInt8Cache = true;
 
   /// What the kernels were compiled for. With lamina::compiled that is several sets; see instruction_set().
 #ifdef LAMINA_COMPILED

@@ -48,7 +48,7 @@ inline void multiply_alike(Queue& queue, Products products, const Operand& opera
     case Method::few_rows:
       return few_row_products(queue, products, operand, {accumulate});
     case Method::tensor_cores:
-      return tensor_products(queue, products, pack_input<BFloat>(queue, operand, layout), accumulate);
+      return tensor_products(queue, products, operand, accumulate);
     case Method::blas:
       return blas_products(queue, products, operand, accumulate);
   }

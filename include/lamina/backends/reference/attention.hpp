@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <span>
 
 #include <lamina/backends/reference/backend.hpp>
@@ -16,32 +17,43 @@ class CacheArray {
       : data_(segment.layers[cache.layer].*member),
         slots_(segment.layers[cache.layer].slots),
         shape_(cache.shape),
-        half_(cache.dtype == DType::f16) {}
+        dtype_(cache.dtype) {}
 
   void store(Index position, std::span<const float> heads) const {
-    for (Index at = first(position, 0); const float value : heads) {
-      if (half_) {
-        static_cast<Half*>(data_)[at++] = to_half(std::clamp(value, -kMaxHalf, kMaxHalf));
-      } else {
-        static_cast<float*>(data_)[at++] = value;
+    for (Index head = 0; head < shape_.heads; ++head) {
+      const auto values = array(heads.subspan(head * shape_.head_dim, shape_.head_dim));
+      const Index index = index_of(position, head);
+      if (dtype_ == DType::i8) scales()[index] = values.abs().maxCoeff() / 127 + (values * 0.0F).sum();
+      for (Index at = index * shape_.head_dim; const float value : values) {
+        if (dtype_ == DType::i8) {
+          const float steps = std::nearbyint(value * (1.0F / scales()[index]));
+          static_cast<std::int8_t*>(data_)[at++] = static_cast<std::int8_t>(std::abs(steps) <= 127 ? steps : 0);
+        } else if (dtype_ == DType::f16) {
+          static_cast<Half*>(data_)[at++] = to_half(std::clamp(value, -kMaxHalf, kMaxHalf));
+        } else {
+          static_cast<float*>(data_)[at++] = value;
+        }
       }
     }
   }
 
   Row load(Index position, Index head) const {
-    const Index start = first(position, head);
-    return Row::NullaryExpr(shape_.head_dim, [&](Index at) {
-      return half_ ? to_float(static_cast<Half*>(data_)[start + at]) : static_cast<float*>(data_)[start + at];
+    const Index index = index_of(position, head);
+    return Row::NullaryExpr(shape_.head_dim, [&](Index channel) {
+      const Index at = index * shape_.head_dim + channel;
+      if (dtype_ == DType::i8) return scales()[index] * static_cast<float>(static_cast<std::int8_t*>(data_)[at]);
+      return dtype_ == DType::f16 ? to_float(static_cast<Half*>(data_)[at]) : static_cast<float*>(data_)[at];
     });
   }
 
  private:
-  Index first(Index position, Index head) const { return (position % slots_ * shape_.heads + head) * shape_.head_dim; }
+  Index index_of(Index position, Index head) const { return position % slots_ * shape_.heads + head; }
+  float* scales() const { return static_cast<float*>(data_) + slots_ * shape_.heads * shape_.padded_dim() / 4; }
 
   void* data_;
   Index slots_;
   CacheShape shape_;
-  bool half_;
+  DType dtype_;
 };
 
 /// Calls `visit(segment, offset in the segment, row)` for each row of a step.

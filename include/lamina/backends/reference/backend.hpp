@@ -22,6 +22,8 @@ inline Eigen::Map<const Row> array(std::span<const float> values) { return {valu
 /// Keeps weights as they came, and widens one row at a time.
 class Matrix {
  public:
+  static constexpr bool kColumnScales = true;
+
   Matrix() = default;
   Matrix(const StoredTensor& dense, ThreadPool& /*threads*/)
       : rows_(dense.shape().at(0)), cols_(dense.shape().at(1)), dense_(dense) {}
@@ -29,6 +31,7 @@ class Matrix {
   Matrix(const GroupedWeights& weights, ThreadPool& threads)
       : rows_(weights.rows), cols_(weights.cols()), grouped_(std::make_shared<Grouped>()) {
     grouped_->group_of_col = weights.group_of_col;
+    grouped_->column_scales = weights.column_scales;
     grouped_->tiles.resize(ceil_div(rows_, CodeTile::kOutputs));
     weights.for_each_tile(
         threads, [&](const CodeTile& tile) { grouped_->tiles[tile.first_output / CodeTile::kOutputs] = tile; });
@@ -48,11 +51,13 @@ class Matrix {
       out[col] =
           tile.scales[group] * static_cast<float>(tile.codes[col * CodeTile::kOutputs + lane] - tile.zeros[group]);
     }
+    if (!grouped_->column_scales.empty()) array(out) *= array(std::span(grouped_->column_scales));
   }
 
  private:
   struct Grouped {
     std::vector<std::int32_t> group_of_col;
+    std::vector<float> column_scales;
     std::vector<CodeTile> tiles;
   };
 
@@ -69,6 +74,7 @@ class Matrix {
 class Reference : public detail::HostBackend {
  public:
   using Matrix = detail::reference::Matrix;
+  static constexpr bool kInt8Cache = true;
 
   explicit Reference(const ContextOptions& /*options*/) {}
 };

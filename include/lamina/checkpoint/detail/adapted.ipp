@@ -144,7 +144,7 @@ class Adaptation {
   void replace(const std::string& key, const StoredTensor& tensor) {
     if (key.ends_with(".weight") && is_weight_type(tensor.dtype())) {
       const std::string module = key.substr(0, key.rfind('.'));
-      if (encoding_of(Binder(result_.source, options_), module) != Encoding::dense) {
+      if (is_quantised(Binder(result_.source, options_), module)) {
         fail(module,
              " is quantised in the base, and the adapter holds dense weights for it; use a base where it is dense");
       }

@@ -5,7 +5,7 @@
 #include <fnmatch.h>
 
 #include <lamina/checkpoint/detail/binder.hpp>
-#include <lamina/checkpoint/detail/peft.hpp>
+#include <lamina/checkpoint/detail/export.hpp>
 #include <lamina/core/detail/linkage.hpp>
 
 namespace lamina::detail {
@@ -22,7 +22,7 @@ LAMINA_BODY Binder::Binder(const WeightSource& source, const LoadOptions& option
     : source_(source), options_(options), aliases_(source.aliases) {}
 
 LAMINA_BODY Binder::Binder(const WeightSource& source, const LoadOptions& options, const BindReport& plan,
-                           TensorMap* exported)
+                           Export* exported)
     : Binder(source, options) {
   exported_ = exported;
   threads_.emplace(options.threads);
@@ -39,11 +39,22 @@ LAMINA_BODY std::string Binder::resolve(const std::string& key) const {
 LAMINA_BODY std::optional<TensorInfo> Binder::find(const std::string& key) const {
   const auto found = source_.tensors.find(resolve(key));
   if (found != source_.tensors.end()) return found->second.info();
+  if (is_replaced(key)) {
+    TensorInfo was = source_.tensors.at(saved_key::stub(resolve(key))).info();
+    if (!was.shape.empty()) was.shape.erase(was.shape.begin());
+    return was;
+  }
   if (!source_.invention || ::fnmatch("*.[0-9]*.*", key.c_str(), 0) != 0) return std::nullopt;
   if (source_.gptq && key.ends_with(".qweight")) return TensorInfo{DType::i32, {}};
   if (source_.lora && key.ends_with(peft_key::kDown)) return TensorInfo{source_.invention->dtype, {}};
   return std::nullopt;
 }
+
+LAMINA_BODY bool Binder::is_replaced(const std::string& key) const {
+  return !source_.tensors.contains(resolve(key)) && source_.tensors.contains(saved_key::stub(resolve(key)));
+}
+
+LAMINA_BODY bool Binder::has_saved_matrices() const { return saved_key::any_in(source_.tensors); }
 
 LAMINA_BODY const StoredTensor* Binder::unchanged(const std::string& key) const {
   const auto found = source_.tensors.find(resolve(key));
@@ -59,13 +70,24 @@ LAMINA_BODY void Binder::tie(const std::string& key, const std::string& twin) {
   }
 }
 
+LAMINA_BODY bool Binder::are_tied(const std::string& key, const std::string& twin) const {
+  const auto follows = [&](const std::string& a, const std::string& b) {
+    return ties_.contains(a) && ties_.at(a) == b;
+  };
+  return follows(key, twin) || follows(twin, key);
+}
+
 LAMINA_BODY TensorInfo Binder::require(const std::string& name, const Shape& shape, const WeightSpec& spec) {
   const std::string key = resolve(name);
   const bool first_use = used_.insert(key).second;
-  const auto stored = source_.tensors.find(key);
+  const bool replaced = is_replaced(key);
   TensorInfo info{spec.integers ? DType::i32 : source_.invention ? source_.invention->dtype : DType::f32, shape};
-  if (stored != source_.tensors.end()) {
-    const TensorInfo& found = stored->second.info();
+  if (replaced) {
+    used_.insert(saved_key::stub(key));
+    if (exporting()) exported_->keep(saved_key::stub(key), source_.tensors.at(saved_key::stub(key)));
+  }
+  if (replaced || source_.tensors.contains(key)) {
+    const TensorInfo found = find(key).value_or(TensorInfo());
     info.dtype = found.dtype;
     const bool integers = found.dtype == DType::i32 || found.dtype == DType::i64;
     if (found.shape != shape || !(spec.any_dtype || (spec.integers ? integers : is_weight_type(found.dtype)))) {
@@ -77,13 +99,27 @@ LAMINA_BODY TensorInfo Binder::require(const std::string& name, const Shape& sha
     if (first_use) report_.missing.push_back(key);
     return info;
   }
-  if (first_use) report_.bound.push_back({key, info});
+  if (first_use && !replaced) report_.bound.push_back({key, info});
+  if (exporting()) specs_.emplace(key, spec);
   return info;
+}
+
+LAMINA_BODY WeightSpec Binder::require_exactly(const std::string& key, const TensorInfo& info) {
+  const std::optional<TensorInfo> found = find(key);
+  if (found && *found != info) {
+    reject(key, concat("found ", name_of(found->dtype), " ", describe(found->shape), ", expected ", name_of(info.dtype),
+                       " ", describe(info.shape)));
+  }
+  WeightSpec spec{.integers = info.dtype == DType::i32, .any_dtype = !found || found->dtype == info.dtype};
+  require(key, info.shape, spec);
+  return spec;
 }
 
 LAMINA_BODY StoredTensor Binder::read(const std::string& name, const TensorInfo& info, const WeightSpec& spec) {
   if (!reading()) throw InputError(name, ": values can be read only inside the callbacks of a scope");
   const std::string key = resolve(name);
+  if (is_replaced(key))
+    throw FileError(source_.origin, ": ", key, " is stored only quantised, and this model needs it as it was");
   if (read_.insert(key).second) {
     if (options_.progress) options_.progress({key, done_bytes_, total_bytes_});
     done_bytes_ += info.bytes();
@@ -91,21 +127,19 @@ LAMINA_BODY StoredTensor Binder::read(const std::string& name, const TensorInfo&
   const auto stored = source_.tensors.find(key);
   StoredTensor tensor =
       stored != source_.tensors.end() ? stored->second : invent(source_.invention->seed, key, info, spec, threads());
-  if (exported_ != nullptr) exported_->emplace(renamed_.contains(key) ? renamed_.at(key) : key, tensor);
+  // An export has no aliases but those that the model makes itself.
+  if (exporting()) exported_->keep(are_tied(name, key) ? key : name, tensor);
   return tensor;
 }
 
-LAMINA_BODY void Binder::note_merged(const std::string& key, const StoredTensor& merged) {
-  if (exported_ == nullptr) return;
-  std::string module = key.substr(0, key.rfind('.') + 1);
-  if (module.ends_with(".base_layer.")) module.resize(module.size() - std::string_view("base_layer.").size());
-  for (const std::string_view part : {peft_key::kDown, peft_key::kUp, peft_key::kMagnitude})
-    exported_->erase(concat(module, part));
-  exported_->erase(module + "base_layer.weight");
-  (*exported_)[module + "weight"] = merged;
-  if (const auto bias = source_.tensors.find(module + "base_layer.bias"); bias != source_.tensors.end()) {
-    renamed_.emplace(bias->first, module + "bias");
+LAMINA_BODY void Binder::export_unread() {
+  for (const auto& [key, info] : report_.bound) {
+    if (!read_.contains(key)) read(key, info, specs_.at(key));
   }
+}
+
+LAMINA_BODY void Binder::note_merged(const std::string& key, const StoredTensor& merged) {
+  if (exporting()) exported_->note_merged(key, merged);
 }
 
 LAMINA_BODY void Binder::finish_progress() const {
@@ -125,6 +159,14 @@ LAMINA_BODY WeightFormat Binder::format_of(const std::string& key, bool sensitiv
     if (rule_matches(rule, key)) return rule.format;
   }
   return sensitive ? WeightFormat::stored : options_.weights;
+}
+
+LAMINA_BODY Index Binder::ordinal_of(const std::string& key, bool whole, bool sensitive) {
+  std::vector<Asked>& asked = asked_[key];
+  const Asked how = !whole ? Asked::built : sensitive ? Asked::whole_and_sensitive : Asked::whole;
+  const Index ordinal = (whole ? std::ranges::find(asked, how) : asked.end()) - asked.begin();
+  if (ordinal == std::ssize(asked)) asked.push_back(how);
+  return ordinal;
 }
 
 LAMINA_BODY void Binder::check_weight_rules() const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <optional>
 #include <vector>
@@ -65,8 +66,9 @@ inline StoredTensor widen_fp8(const StoredTensor& codes, const std::vector<float
   return widened;
 }
 
-/// Requires the tensors of a module whose `weight` is FP8 or has scales. Only the second pass gives weights.
-inline std::optional<StoredTensor> bind_scaled_floats(const StoredModule& module) {
+/// Requires the tensors of a module whose `weight` is FP8 or has scales. Gives what widens them, unless they are
+/// refused.
+inline std::optional<std::function<StoredTensor()>> bind_scaled_floats(const StoredModule& module) {
   using Layout = Quantisation::Layout;
   const Layout layout = module.quantisation().layout;
   const DType dtype = module.find("weight").value_or(TensorInfo{}).dtype;
@@ -83,8 +85,9 @@ inline std::optional<StoredTensor> bind_scaled_floats(const StoredModule& module
   const bool exponents = stored.dtype == DType::f8_e8m0 || (stored.dtype == DType::u8 && layout == Layout::fp8);
   const WeightRef codes = module.require("weight", {module.out, module.in}, dtype);
   const WeightRef scales = module.require(name, stored.shape, {.any_dtype = exponents});
-  if (!module.binder.reading()) return std::nullopt;
-  return widen_fp8(codes.read(), fp8_scales(scales.read()), *grid, module.binder.threads());
+  return [codes, scales, grid = *grid, &binder = module.binder] {
+    return widen_fp8(codes.read(), fp8_scales(scales.read()), grid, binder.threads());
+  };
 }
 
 }  // namespace lamina::detail

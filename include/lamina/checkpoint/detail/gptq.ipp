@@ -8,7 +8,6 @@
 #include <lamina/checkpoint/detail/gptq.hpp>
 #include <lamina/checkpoint/detail/integer_codes.hpp>
 #include <lamina/core/detail/linkage.hpp>
-#include <lamina/core/detail/wide_vectors.hpp>
 
 namespace lamina::detail {
 
@@ -113,10 +112,7 @@ LAMINA_BODY std::optional<GroupedWeights> bind_gptq(const StoredModule& module) 
   }
   if (!module.binder.reading()) return std::nullopt;
   GroupedWeights weights{out, bits, groups, g_idx ? read_groups(*g_idx, groups) : consecutive_groups(in, group_size)};
-  const auto unpack = [bits](const StoredTensor& codes, Index count, CodeTile& tile) {
-    with_wide_vectors([&] { unpack_columns(codes, tile.first_output, count, bits, tile); });
-  };
-  set_tiles(weights, qweight.read(), unpack, scales.read(), decode_zeros(qzeros.read(), bits, config));
+  set_streams(weights, qweight.read(), scales.read(), decode_zeros(qzeros.read(), bits, config));
   return weights;
 }
 

@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include <lamina/checkpoint/scope.hpp>
 #include <lamina/core/detail/wide_vectors.hpp>
+#include <lamina/core/grouped_weights.hpp>
 
 // What the readers of all the integer formats share.
 
@@ -58,22 +58,6 @@ inline void unpack_columns(const StoredTensor& streams, Index first_column, Inde
   }
 }
 
-inline std::vector<std::int32_t> consecutive_groups(Index cols, Index group_size) {
-  std::vector<std::int32_t> group_of_col(cols);
-  for (Index col = 0; col < cols; ++col) group_of_col[col] = static_cast<std::int32_t>(col / group_size);
-  return group_of_col;
-}
-
-inline std::vector<std::int32_t> read_groups(const WeightRef& g_idx, Index groups) {
-  std::vector<std::int32_t> group_of_col;
-  for (const std::int64_t group : g_idx.read().integers()) {
-    if (group < 0 || group >= groups)
-      throw FileError(g_idx.key(), ": found group ", group, "; expected 0 to ", groups - 1);
-    group_of_col.push_back(static_cast<std::int32_t>(group));
-  }
-  return group_of_col;
-}
-
 /// Writes the codes of the first `count` outputs of a tile.
 using UnpackCodes = std::function<void(const StoredTensor& codes, Index count, CodeTile& tile)>;
 
@@ -98,6 +82,16 @@ inline void set_tiles(GroupedWeights& weights, const StoredTensor& codes, const 
       std::copy_n(zeros->data() + first, count, &tile.zeros[group * CodeTile::kOutputs]);
     }
   };
+}
+
+/// The same for codes that are stored as GroupedWeights::words.
+inline void set_streams(GroupedWeights& weights, const StoredTensor& words, const StoredTensor& scales,
+                        std::vector<std::uint8_t> zero_points) {
+  const auto unpack = [bits = weights.bits](const StoredTensor& codes, Index count, CodeTile& tile) {
+    with_wide_vectors([&] { unpack_columns(codes, tile.first_output, count, bits, tile); });
+  };
+  weights.words = words;
+  set_tiles(weights, words, unpack, scales, std::move(zero_points));
 }
 
 }  // namespace lamina::detail

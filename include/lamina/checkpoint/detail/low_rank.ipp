@@ -50,6 +50,7 @@ LAMINA_BODY StoredTensor LowRankUpdate::added_to(const StoredTensor& dense, Thre
   const auto merge_row = [&](Index row, float* out) {
     dense.read(row * cols, {out, static_cast<std::size_t>(cols)});
     with_wide_vectors([&] {
+      LAMINA_UNFUSED
       for (Index col = 0; col < cols; col += run) {
         std::array<float, run> sum{};
         for (Index r = 0; r < rank; ++r) {

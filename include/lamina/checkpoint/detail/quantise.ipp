@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include <lamina/checkpoint/detail/column_scales.hpp>
 #include <lamina/checkpoint/detail/quantise.hpp>
 #include <lamina/core/detail/linkage.hpp>
 #include <lamina/core/detail/wide_vectors.hpp>
@@ -16,7 +17,7 @@ namespace lamina::detail {
 /// It works on one group of all 64 outputs of a tile, so that every loop vectorises across the outputs.
 class GroupQuantiser {
  public:
-  static constexpr Index kGroup = 32;
+  static constexpr Index kGroup = kQuantisedGroup;
   static constexpr Index kOutputs = CodeTile::kOutputs;
   using Lanes = std::array<float, kOutputs>;
 
@@ -71,6 +72,7 @@ class GroupQuantiser {
 
   /// Each squared error counts by its weight's size: a plain fit shrinks the large weights, which matter most.
   void refine(Lanes& scale) const {
+    LAMINA_UNFUSED
     Lanes inverse;
     for (Index out = 0; out < kOutputs; ++out) inverse[out] = std::abs(scale[out]) < 1e-30F ? 0.0F : 1.0F / scale[out];
     Lanes best_gain{};
@@ -98,13 +100,25 @@ class GroupQuantiser {
   bool search_;
 };
 
-LAMINA_BODY GroupedWeights quantise(const StoredTensor& dense, int bits, const std::string& key) {
+LAMINA_BODY GroupedWeights quantised_layout(Index rows, Index cols, int bits) {
+  return {rows, bits,           ceil_div(cols, kQuantisedGroup), consecutive_groups(cols, kQuantisedGroup),
+          true, 1 << (bits - 1)};
+}
+
+LAMINA_BODY std::vector<float> balance_columns(const StoredTensor& dense, ThreadPool& threads) {
+  return dense.shape()[0] < 160 ? std::vector<float>() : ColumnBalancer(dense).scales(threads);
+}
+
+LAMINA_BODY GroupedWeights quantise(const StoredTensor& dense, int bits, const std::string& key,
+                                    const std::vector<float>& column_scales) {
   constexpr Index group = GroupQuantiser::kGroup;
   constexpr Index outputs = CodeTile::kOutputs;
   const Index rows = dense.shape()[0];
   const Index cols = dense.shape()[1];
-  GroupedWeights weights{rows, bits, ceil_div(cols, group), {}, true, 1 << (bits - 1)};
-  for (Index col = 0; col < cols; ++col) weights.group_of_col.push_back(static_cast<std::int32_t>(col / group));
+  GroupedWeights weights = quantised_layout(rows, cols, bits);
+  weights.column_scales = column_scales;
+  std::vector<float> inverse(weights.groups * group, 1.0F);
+  std::ranges::transform(column_scales, inverse.begin(), [](float scale) { return 1.0F / scale; });
   weights.fill = [=](CodeTile& tile) {
     const StoredTensor part = dense.slice(tile.first_output, std::min(outputs, rows - tile.first_output));
     const Index count = part.shape()[0];
@@ -119,7 +133,8 @@ LAMINA_BODY GroupedWeights quantise(const StoredTensor& dense, int bits, const s
       bool finite = false;
       with_wide_vectors([&] {
         for (Index column = 0; column < group; ++column) {
-          for (Index out = 0; out < outputs; ++out) quantiser.values[column][out] = run[out][at + column];
+          const float factor = inverse[col + column];
+          for (Index out = 0; out < outputs; ++out) quantiser.values[column][out] = run[out][at + column] * factor;
         }
         finite = quantiser.quantise(std::min(group, cols - col), &tile.codes[col * outputs],
                                     &tile.scales[col / group * outputs]);

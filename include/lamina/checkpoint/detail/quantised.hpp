@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -16,15 +17,19 @@ Encoding encoding_of(const Binder& binder, const std::string& module);
 /// Requires the tensors of a module of Encoding::integers. Only the second pass gives weights.
 std::optional<GroupedWeights> bind_integers(Binder& binder, const std::string& module, Index in, Index out);
 
-/// Requires the tensors of a module of Encoding::fp8. The second pass gives its exact weights, [out, in].
-StoredTensor bind_fp8(Binder& binder, const std::string& module, Index in, Index out);
+/// Requires the tensors of a module of Encoding::fp8. In the second pass, the result makes its exact weights, [out,
+/// in].
+std::function<StoredTensor()> bind_fp8(Binder& binder, const std::string& module, Index in, Index out);
 
 /// Accepts the scales of the activations in and around a module, which lamina does not use but keeps in an export.
 void bind_activation_scales(Binder& binder, const std::string& module);
 
+/// Whether a module is stored without dense weights, in any of those formats or as lamina saved it.
+bool is_quantised(const Binder& binder, const std::string& module);
+
 template <Backend B>
 bool is_quantised(const Scope<B>& at) {
-  return encoding_of(binder_of(at), at.prefix()) != Encoding::dense;
+  return is_quantised(binder_of(at), at.prefix());
 }
 
 }  // namespace lamina::detail

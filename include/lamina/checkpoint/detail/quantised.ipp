@@ -33,8 +33,12 @@ LAMINA_BODY std::optional<GroupedWeights> bind_integers(Binder& binder, const st
   return stored.quantisation().layout == Quantisation::Layout::awq ? bind_awq(stored) : bind_gptq(stored);
 }
 
-LAMINA_BODY StoredTensor bind_fp8(Binder& binder, const std::string& module, Index in, Index out) {
-  return bind_scaled_floats({binder, module, in, out}).value_or(StoredTensor());
+LAMINA_BODY std::function<StoredTensor()> bind_fp8(Binder& binder, const std::string& module, Index in, Index out) {
+  return bind_scaled_floats({binder, module, in, out}).value_or(nullptr);
+}
+
+LAMINA_BODY bool is_quantised(const Binder& binder, const std::string& module) {
+  return encoding_of(binder, module) != Encoding::dense || binder.is_replaced(join_key(module, "weight"));
 }
 
 LAMINA_BODY void bind_activation_scales(Binder& binder, const std::string& module) {

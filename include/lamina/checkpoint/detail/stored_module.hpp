@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <lamina/checkpoint/scope.hpp>
 
@@ -25,12 +27,7 @@ struct StoredModule {
 
   /// A tensor of just this dtype.
   WeightRef require(std::string_view name, const Shape& shape, DType dtype) const {
-    const std::optional<TensorInfo> found = find(name);
-    if (found && *found != TensorInfo{dtype, shape}) {
-      binder.reject(join_key(prefix, name), concat("found ", name_of(found->dtype), " ", describe(found->shape),
-                                                   ", expected ", name_of(dtype), " ", describe(shape)));
-    }
-    return require(name, shape, {.integers = dtype == DType::i32, .any_dtype = !found || found->dtype == dtype});
+    return require(name, shape, binder.require_exactly(join_key(prefix, name), {dtype, shape}));
   }
 
   /// Reports one fault, and keeps the module's other tensors out of the report.
@@ -53,5 +50,15 @@ struct StoredModule {
     return std::nullopt;
   }
 };
+
+inline std::vector<std::int32_t> read_groups(const WeightRef& g_idx, Index groups) {
+  std::vector<std::int32_t> group_of_col;
+  for (const std::int64_t group : g_idx.read().integers()) {
+    if (group < 0 || group >= groups)
+      throw FileError(g_idx.key(), ": found group ", group, "; expected 0 to ", groups - 1);
+    group_of_col.push_back(static_cast<std::int32_t>(group));
+  }
+  return group_of_col;
+}
 
 }  // namespace lamina::detail

@@ -81,7 +81,8 @@ class KvCache {
     if (shape.heads <= 0 || shape.head_dim <= 0 || shape.window < 0 || shape.head_dim > kMaxSlots / shape.heads) {
       throw InputError("a cache cannot have ", shape.heads, " heads of ", shape.head_dim, " and window ", shape.window);
     }
-    const Index bytes = shape.heads * shape.padded_dim() * slots(layer) * (bits_of(dtype_) / 8);
+    const Index bytes =
+        shape.heads * slots(layer) * (shape.padded_dim() * bits_of(dtype_) / 8 + (dtype_ == DType::i8 ? 4 : 0));
     if (bytes > Index{1} << 40)
       throw ResourceError("out of memory: one layer's cache would take ", 2 * bytes, " bytes");
     return bytes;

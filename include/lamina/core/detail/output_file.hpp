@@ -117,4 +117,10 @@ class OutputFile {
   std::optional<FileDescriptor> file_;
 };
 
+inline void write_file(const std::filesystem::path& path, std::string_view text) {
+  OutputFile out(path);
+  out.write(text);
+  out.commit();
+}
+
 }  // namespace lamina::detail

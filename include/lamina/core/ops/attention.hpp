@@ -51,7 +51,8 @@ struct Rope {
   }
 };
 
-/// Stores each row's keys and values at its position. An F16 cache clamps them to its finite range.
+/// Stores each row's keys and values at its position. An F16 cache clamps them to its finite range, and an int8
+/// cache rounds each head to steps of its largest size over 127.
 struct CacheWrite {
   template <class B>
   using Signature = void(const CacheView<B>& cache, View<B> keys, View<B> values);

@@ -25,6 +25,10 @@ struct TextPreset {
 
 std::optional<TextPreset> text_preset_of(const std::string& family);
 
+/// ToolsJob::add_files: an adapter's own tokenizer, templates and generation config take the place of its base's.
+void add_adapter_files(const LoadOptions& options, const std::filesystem::path& folder,
+                       const std::filesystem::path& draft);
+
 /// The same ids at each call.
 std::vector<TokenId> random_ids(Index count, Index vocab_size);
 

@@ -4,10 +4,13 @@
 #include <cmath>
 
 #include <lamina/bench/cost.hpp>
+#include <lamina/checkpoint/detail/tokenizer_files.hpp>
 #include <lamina/core/detail/linkage.hpp>
+#include <lamina/core/detail/output_file.hpp>
 #include <lamina/core/detail/random.hpp>
 #include <lamina/pipelines/detail/text_presets.hpp>
 #include <lamina/pipelines/detail/text_tools.hpp>
+#include <lamina/text/detail/template_files.hpp>
 
 namespace lamina::detail {
 
@@ -38,6 +41,37 @@ LAMINA_BODY std::optional<TextPreset> text_preset_of(const std::string& family) 
   return std::nullopt;
 }
 
+LAMINA_BODY void add_adapter_files(const LoadOptions& options, const std::filesystem::path& folder,
+                                   const std::filesystem::path& draft) {
+  namespace fs = std::filesystem;
+  const fs::path& adapter = options.adapter;
+  if (adapter.empty()) return;
+  const auto take = [&](std::string_view name) {
+    fs::remove(draft / name);
+    if (is_present(adapter / name)) fs::copy_file(adapter / name, draft / name);
+  };
+  if (has_tokenizer(adapter)) {
+    std::ranges::for_each(kVocabularyFiles, take);
+    take(kMergesTxt);
+    take(kAddedTokensJson);
+  }
+  if (has_tokenizer(adapter) || is_present(adapter / kTokenizerConfigJson)) {
+    take(kTokenizerConfigJson);
+    take(kSpecialTokensMapJson);
+  }
+  if (is_present(adapter / "generation_config.json")) take("generation_config.json");
+
+  // The template may have been in a file that is now replaced, so it gets one of its own, which wins.
+  text::detail::TemplateSources templates = text::detail::read_template_sources(adapter);
+  if (templates.empty()) templates = text::detail::read_template_sources(folder);
+  fs::remove(draft / "chat_template.jinja");
+  fs::remove_all(draft / "additional_chat_templates");
+  if (templates.contains("default")) write_file(draft / "chat_template.jinja", templates.at("default").text);
+  if (!templates.contains("tool_use")) return;
+  fs::create_directory(draft / "additional_chat_templates");
+  write_file(draft / "additional_chat_templates/tool_use.jinja", templates.at("tool_use").text);
+}
+
 LAMINA_BODY std::vector<TokenId> random_ids(Index count, Index vocab_size) {
   Random random(1);
   std::vector<TokenId> ids(count);
@@ -61,6 +95,12 @@ LAMINA_BODY void add_text_figures(BenchRecord& record, const DecoderConfig& conf
   if (limits.flops_per_s == 0.0) return;
   record.add("fma_peak_gflop_per_s", limits.flops_per_s / 1e9);
   record.add("prefill_share_of_fma_peak", tokens_per_s * flops_per_token(config) / limits.flops_per_s);
+  const auto packed = [](const auto& binding) {
+    return binding.info.dtype == DType::i32 || binding.info.dtype == DType::i8;
+  };
+  if (format != WeightFormat::int8 && format != WeightFormat::int4 && std::ranges::none_of(keys.bound, packed)) return;
+  record.add("integer_peak_gop_per_s", limits.integer_ops_per_s / 1e9);
+  record.add("prefill_share_of_integer_peak", tokens_per_s * flops_per_token(config) / limits.integer_ops_per_s);
 }
 
 }  // namespace lamina::detail

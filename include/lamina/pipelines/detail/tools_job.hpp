@@ -56,11 +56,15 @@ struct BenchRequest : tools::BenchOptions {
   }
 };
 
-/// ToolsJob::inspect for a model that reads its own config.
+/// Runs passes of a model's constructor, with the options that the model needs.
+using UseModel = FunctionRef<void(const LoadOptions& options, Construct construct)>;
+
+/// ToolsJob::bind for a model that reads its own config.
 template <class Model>
-BindReport inspect_model(const PipelineOptions& options, const std::filesystem::path& folder,
-                         const WeightSource& source) {
-  return match_keys<Model>(source, read_config<typename Model::Config>(folder), options.load);
+void bind_model(const LoadOptions& options, const std::filesystem::path& folder, const WeightSource& /*source*/,
+                UseModel use) {
+  const auto config = read_config<typename Model::Config>(folder);
+  use(options, constructor_of<Model>(config));
 }
 
 /// The job behind the functions of tools.hpp.
@@ -68,9 +72,12 @@ struct ToolsJob {
   static constexpr std::string_view kKind = "a family with tools";
 
   std::vector<std::string> presets;
-  std::function<BindReport(const PipelineOptions&, const std::filesystem::path& folder, const WeightSource&)> inspect;
+  std::function<void(const LoadOptions&, const std::filesystem::path& folder, const WeightSource&, UseModel)> bind;
   std::function<TensorMap(const PipelineOptions&, const ForwardRequest&)> forward;
   std::function<tools::BenchReport(const PipelineOptions&, const BenchRequest&)> bench;
+  /// May be empty. Completes the draft of a quantised folder, which has the model's own configs and tokenizer.
+  std::function<void(const LoadOptions&, const std::filesystem::path& folder, const std::filesystem::path& draft)>
+      add_files;
 };
 
 }  // namespace lamina::detail

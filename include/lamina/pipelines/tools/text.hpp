@@ -16,10 +16,12 @@ ToolsJob text_tools(const StockTextFamily& stock) {
   const std::optional<TextPreset> preset = text_preset_of(stock.family.name());
   ToolsJob job;
   if (preset) job.presets = {preset->name};
-  job.inspect = [stock](const PipelineOptions& options, const std::filesystem::path& folder,
-                        const WeightSource& source) {
-    return match_keys<Model>(source, stock.config_in(folder), options.load);
+  job.bind = [stock](const LoadOptions& options, const std::filesystem::path& folder, const WeightSource& /*source*/,
+                     UseModel use) {
+    const auto config = stock.config_in(folder);
+    use(options, constructor_of<Model>(config));
   };
+  job.add_files = add_adapter_files;
   job.forward = [stock](const PipelineOptions& options, const ForwardRequest& request) {
     return forward_text<B, Model>(options, request, stock.config_in(request.folder));
   };

@@ -28,5 +28,7 @@ inline Index multiply_add_chains(float* values, Index rounds) {
   return chosen_kernels().multiply_add_chains(values, rounds);
 }
 
+inline Index byte_dot_chains(float* values, Index rounds) { return chosen_kernels().byte_dot_chains(values, rounds); }
+
 }  // namespace lamina::detail::cpu
 #endif

@@ -31,6 +31,7 @@ struct KernelTable {
   std::shared_ptr<const Codes> (*pack_codes)(const GroupedWeights& weights, ThreadPool& threads);
   float (*read_streams)(const float* data, Index size, int streams);
   Index (*multiply_add_chains)(float* values, Index rounds);
+  Index (*byte_dot_chains)(float* values, Index rounds);
 };
 
 /// The same table for the life of the process.

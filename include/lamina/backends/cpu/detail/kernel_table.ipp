@@ -12,7 +12,7 @@ constexpr KernelsOf<Ops...> each_compute(KernelsOf<Ops...> /*which*/) {
 }
 
 /// A constant, so that no code of this set runs before it is chosen.
-extern constinit const KernelTable kTable{kInstructionSet, each_compute(OperationKernels{}), pack_codes, read_streams,
-                                          multiply_add_chains};
+extern constinit const KernelTable kTable{
+    kInstructionSet, each_compute(OperationKernels{}), pack_codes, read_streams, multiply_add_chains, byte_dot_chains};
 
 }  // namespace lamina::detail::cpu::inline LAMINA_CPU_ISA

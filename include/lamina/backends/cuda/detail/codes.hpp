@@ -23,6 +23,7 @@ struct Codes {
   const void* scales = nullptr;              ///< [cell, scales_per_cell], F16 or F32
   const std::uint8_t* zeros = nullptr;       ///< The same shape; null if all are `zero`.
   const std::int32_t* source_col = nullptr;  ///< [steps * kStep]; null if no column has moved.
+  const float* column_scales = nullptr;      ///< [steps * kStep], which multiply the input; null for 1.
   int bits = 0;
   int steps = 0;
   int scales_per_cell = 0;  ///< 1 where no step spans two groups, and else kBlocks.
@@ -46,6 +47,15 @@ struct Codes {
     return rest;
   }
 };
+
+/// Four values from packed column `col` on, times their scales.
+__device__ __forceinline__ Quad times_column_scales(Quad x, const float* column_scales, int col) {
+  if (column_scales == nullptr) return x;
+  const Quad scales = load<4>(column_scales + col);
+#pragma unroll
+  for (int at = 0; at < 4; ++at) x.at[at] *= scales.at[at];
+  return x;
+}
 
 /// Has `count` steps of a tile brought into the L2 cache.
 __device__ __forceinline__ void prefetch_steps(const Codes& codes, Index tile, int first, int count) {
@@ -102,10 +112,13 @@ class CodePacker {
     if (cells > Index{1} << 28) throw InputError("a matrix of ", cells * Codes::kStep, " codes is too large for CUDA");
     scales_at_ = cells * Codes::kStep * weights.bits / 8;
     zeros_at_ = scales_at_ + cells * shape_.scales_per_cell * (weights.half_scales ? 2 : 4);
-    columns_at_ = zeros_at_ + (stores_zeros_ ? cells * shape_.scales_per_cell : 0);
+    column_scales_at_ = zeros_at_ + (stores_zeros_ ? cells * shape_.scales_per_cell : 0);
+    const std::vector<float> column_scales = plan_.reordered(weights.column_scales);
+    columns_at_ = column_scales_at_ + 4 * std::ssize(column_scales);
     const Index column_bytes = plan_.in_order ? 0 : 4 * std::ssize(plan_.source_col);
     bytes_ = HostTensor<std::byte>(1, columns_at_ + column_bytes);
     HostMemory::copy(bytes_.data() + columns_at_, plan_.source_col.data(), column_bytes);
+    HostMemory::copy(bytes_.data() + column_scales_at_, column_scales.data(), columns_at_ - column_scales_at_);
     visit_bits(weights.bits, [&](auto bits) {
       weights.for_each_tile(threads, [&](const CodeTile& source) { pack<decltype(bits)::value>(source); });
     });
@@ -120,6 +133,8 @@ class CodePacker {
     codes.scales = copy + scales_at_;
     if (stores_zeros_) codes.zeros = reinterpret_cast<const std::uint8_t*>(copy + zeros_at_);
     if (!plan_.in_order) codes.source_col = reinterpret_cast<const std::int32_t*>(copy + columns_at_);
+    if (column_scales_at_ != columns_at_)
+      codes.column_scales = reinterpret_cast<const float*>(copy + column_scales_at_);
     return codes;
   }
 
@@ -196,6 +211,7 @@ class CodePacker {
   std::vector<Index> group_of_block_;
   Index scales_at_ = 0;
   Index zeros_at_ = 0;
+  Index column_scales_at_ = 0;
   Index columns_at_ = 0;
   HostTensor<std::byte> bytes_;
 };

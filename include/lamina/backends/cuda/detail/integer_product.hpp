@@ -63,7 +63,10 @@ __global__ void __launch_bounds__(kIntegerWarps* kWarp, 1)
 #pragma unroll
     for (int row = 0; row < Count; ++row) x[row] = job.input(row, step * Codes::kStep + 4 * lane_index());
 #pragma unroll
-    for (int row = 0; row < Count; ++row) inputs[warp_index()][row].set(x[row]);
+    for (int row = 0; row < Count; ++row) {
+      inputs[warp_index()][row].set(
+          times_column_scales(x[row], codes.column_scales, step * Codes::kStep + 4 * lane_index()));
+    }
     __syncwarp();
     cell.add_to(sums, inputs[warp_index()], codes, codes.cell(tile, step, lane_index()));
     step += share.count;
@@ -89,6 +92,13 @@ inline constexpr int kRowDepth = Bits <= 4 ? 4 : 2;
 /// The steps of a row that a warp converts at once.
 inline constexpr int kConvertedSteps = 4;
 
+/// The steps from a block's converted row to a second one, which gated products need if their columns' scales differ.
+/// It is 0 if they share the first.
+constexpr int second_row_at(const ProductJob<Codes, 1>& job) {
+  const bool differ = job.ending.gated && job.parts[0].weights.column_scales != job.parts[1].weights.column_scales;
+  return differ ? (job.parts[0].weights.steps + kConvertedSteps - 1) / kConvertedSteps * kConvertedSteps : 0;
+}
+
 /// For the whole block. `inputs` has room for a multiple of kConvertedSteps, and `factor` is what the sums then lack.
 __device__ __forceinline__ void convert_row(ByteStep* inputs, float& factor, const ProductJob<Codes, 1>& job,
                                             int steps) {
@@ -99,8 +109,15 @@ __device__ __forceinline__ void convert_row(ByteStep* inputs, float& factor, con
     const auto col_of = [&](int at) { return (step + at) * Codes::kStep + 4 * lane_index(); };
     Quad x[kConvertedSteps];
     normed ? reader.read_normed(x, col_of) : reader.read_plain(x, 0, col_of);
+#pragma unroll 1
+    for (int side = 0; side < (second_row_at(job) != 0 ? 2 : 1); ++side) {
+      const float* scales = job.parts[blockIdx.y + side].weights.column_scales;
 #pragma unroll
-    for (int at = 0; at < kConvertedSteps; ++at) inputs[step + at].set(x[at]);
+      for (int at = 0; at < kConvertedSteps; ++at) {
+        const Quad scaled = times_column_scales(x[at], step + at < steps ? scales : nullptr, col_of(at));
+        inputs[side * second_row_at(job) + step + at].set(scaled);
+      }
+    }
   }
   const float late_factor = reader.late_factor();
   if (thread_index() == 0) factor = late_factor;
@@ -167,7 +184,8 @@ __global__ void __launch_bounds__(kRowWarps* kWarp, 2)
 #pragma unroll
       for (int at = 0; at < kDepth; ++at) {
         if (step + at < codes.steps)
-          cells[at].add_to(sum, inputs + step + at, codes, codes.cell(tile, step + at, lane_index()));
+          cells[at].add_to(sum, inputs + share.side * second_row_at(job) + step + at, codes,
+                           codes.cell(tile, step + at, lane_index()));
       }
       fetch(after({tile, step}));
     }
@@ -195,15 +213,16 @@ void launch_integer_row(Queue& queue, const FewRows& work) {
   Extent grid = job.grid(work.products, kWarp);
   // Tiles that do not all fit the device at once are dealt out evenly, to at most a block for each multiprocessor.
   if (grid.x > 2 * queue.multiprocessors()) grid.x = ceil_div(grid.x, ceil_div(grid.x, queue.multiprocessors()));
-  queue.launch_early_with(sizeof(ByteStep) * round_up(job.parts[0].weights.steps, kConvertedSteps),
-                          integer_row_kernel<Bits, HalfScales>, grid, integer_threads(work, kRowDepth<Bits>, kRowWarps),
-                          job);
+  queue.launch_early_with(
+      sizeof(ByteStep) * (second_row_at(job) + round_up(job.parts[0].weights.steps, kConvertedSteps)),
+      integer_row_kernel<Bits, HalfScales>, grid, integer_threads(work, kRowDepth<Bits>, kRowWarps), job);
 }
 
-/// The row must fit the shared memory of any device. For 4 or 8 bits there are registers enough only for a format of
-/// scales that is known when compiling.
+/// The row, or with column scales two, must fit the shared memory of any device. For 4 or 8 bits there are registers
+/// enough only for a format of scales that is known when compiling.
 inline bool has_integer_row_kernel(Precision precision, const Codes& codes) {
-  return precision == Precision::fast && codes.steps <= 512 && (codes.bits < 4 || codes.half_scales);
+  return precision == Precision::fast && codes.steps <= (codes.column_scales != nullptr ? 256 : 512) &&
+         (codes.bits < 4 || codes.half_scales);
 }
 
 /// Several rows of 4 or 8 bits go to the tensor cores in fast precision, so here they stay in float32.

@@ -14,6 +14,8 @@ namespace lamina::detail::gpu {
 /// Weights on the device: dense rows in their own type, or Codes.
 class Matrix {
  public:
+  static constexpr bool kColumnScales = true;
+
   Matrix() = default;
 
   Matrix(const StoredTensor& dense, ThreadPool& /*threads*/)
@@ -68,11 +70,12 @@ class Matrix {
     return part;
   }
 
-  /// Whether one kernel and one packed input serve both.
+  /// Whether one kernel serves both, and one packed input but for the scales of their columns.
   bool like(const Matrix& other) const {
     return dtype_ == other.dtype_ && codes_.bits == other.codes_.bits && depth() == other.depth() &&
            codes_.half_scales_per_cell() == other.codes_.half_scales_per_cell() &&
-           codes_.source_col == other.codes_.source_col;
+           codes_.source_col == other.codes_.source_col &&
+           (codes_.column_scales == nullptr) == (other.codes_.column_scales == nullptr);
   }
 
  private:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 
@@ -27,6 +28,12 @@ struct Operand {
   }
 };
 
+/// The column scales of up to three matrices, each of which gets a copy of the packed input; none for one plain copy.
+struct InputScales {
+  const float* of_copy[3] = {};
+  int copies = 0;
+};
+
 /// Eight columns at a time.
 template <class T>
 struct Packing {
@@ -37,8 +44,13 @@ struct Packing {
   int cols;
   const std::int32_t* source_col;
   bool quads;
+  Index rows;  ///< Of each copy.
+  InputScales scales;
 
-  __device__ __forceinline__ void operator()(Index row, Index eight) const {
+  __device__ __forceinline__ void operator()(Index to_row, Index eight) const {
+    const int copy = (to_row >= rows ? 1 : 0) + (to_row >= 2 * rows ? 1 : 0);
+    const Index row = to_row - copy * rows;
+    const float* column_scales = copy == 0 ? scales.of_copy[0] : copy == 1 ? scales.of_copy[1] : scales.of_copy[2];
     const int first = 8 * static_cast<int>(eight);
     const int factor_cols = factor.data != nullptr ? cols : 0;
     Quad values[4];  // Of x, and then of the factor.
@@ -61,33 +73,40 @@ struct Packing {
     Pack<T, kPerStore> packed[8 / kPerStore];
 #pragma unroll
     for (int at = 0; at < 8; ++at) {
-      const float value =
-          activate(function, values[at / 4].at[at % 4]) * (factor_cols != 0 ? values[2 + at / 4].at[at % 4] : 1.0F);
+      const float value = activate(function, values[at / 4].at[at % 4]) *
+                          (factor_cols != 0 ? values[2 + at / 4].at[at % 4] : 1.0F) *
+                          (column_scales != nullptr ? column_scales[first + at] : 1.0F);
       packed[at / kPerStore].at[at % kPerStore] = narrow<T>((present >> at & 1) != 0 ? value : 0.0F);
     }
 #pragma unroll
-    for (int at = 0; at < 8 / kPerStore; ++at) store(to[row] + first + at * kPerStore, packed[at]);
+    for (int at = 0; at < 8 / kPerStore; ++at) store(to[to_row] + first + at * kPerStore, packed[at]);
   }
 };
 
 /// The operand's values as T, with the order and the padding of the matrix's columns.
 template <class T>
-DeviceTensor<T> pack_input(Queue& queue, const Operand& operand, const Matrix& matrix) {
+DeviceTensor<T> pack_input(Queue& queue, const Operand& operand, const Matrix& matrix, const InputScales& scales = {}) {
   const Input x = operand.x;
   const std::int32_t* source_col = matrix.codes().source_col;
   const bool quads = operand.in_quads() && source_col == nullptr;
-  if (operand.normed() && !(quads && x.cols() == matrix.depth())) {
+  if (operand.normed() && !(quads && x.cols() == matrix.depth() && scales.copies == 0)) {
     const DeviceTensor<> normed = queue.scratch(x.rows(), x.cols());
     normalize(queue, normed, x, operand.norm);
-    return pack_input<T>(queue, {normed}, matrix);
+    return pack_input<T>(queue, {normed}, matrix, scales);
   }
-  DeviceTensor<T> packed = queue.scratch<T>(x.rows(), matrix.depth());
+  DeviceTensor<T> packed = queue.scratch<T>(std::max(scales.copies, 1) * x.rows(), matrix.depth());
   if (operand.normed()) {
     normalize_by<4>(queue, norm_job(packed.view(), x, operand.norm), x.rows());
   } else {
-    const Packing<T> packing{
-        rows_of(packed), rows_of(x), rows_of(operand.factor), operand.function, static_cast<int>(x.cols()),
-        source_col,      quads};
+    const Packing<T> packing{rows_of(packed),
+                             rows_of(x),
+                             rows_of(operand.factor),
+                             operand.function,
+                             static_cast<int>(x.cols()),
+                             source_col,
+                             quads,
+                             x.rows(),
+                             scales};
     for_each(queue, packed.rows(), packed.cols() / 8, packing);
   }
   return packed;
@@ -102,6 +121,9 @@ __global__ void __launch_bounds__(128) expand_kernel(Rows<T> to, Codes codes, In
   const int block = col / Codes::kBlock;
   const Index first_cell = codes.cell(first_tile + tile, step, 0);
   constexpr int kPerStore = 4 * kPerWord<T>;
+  const Quad ones{{1.0F, 1.0F, 1.0F, 1.0F}};
+  const Quad column_scales[2] = {times_column_scales(ones, codes.column_scales, step * Codes::kStep + col),
+                                 times_column_scales(ones, codes.column_scales, step * Codes::kStep + col + 4)};
   Pack<T, kPerStore> weights[4][8 / kPerStore];
 #pragma unroll
   for (int turn = 0; turn < 4; ++turn) {
@@ -117,7 +139,7 @@ __global__ void __launch_bounds__(128) expand_kernel(Rows<T> to, Codes codes, In
 #pragma unroll
     for (int at = 0; at < 8; ++at) {
       const auto level = static_cast<float>(signed_byte(quads[at / 4], at % 4) - zero);
-      weights[turn][at / kPerStore].at[at % kPerStore] = narrow<T>(scale * level);
+      weights[turn][at / kPerStore].at[at % kPerStore] = narrow<T>(scale * level * column_scales[at / 4].at[at % 4]);
     }
   }
   await_earlier_kernels();

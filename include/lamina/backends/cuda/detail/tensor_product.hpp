@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include <lamina/backends/cuda/detail/operands.hpp>
 #include <lamina/backends/cuda/detail/tensor_product_kernel.hpp>
 #include <lamina/backends/cuda/elementwise.hpp>
 
@@ -71,9 +72,16 @@ auto tensor_product_kernel_for(int eights) {
   return eights == 4 ? tensor_product_kernel<Bits, 4> : tensor_product_kernel<Bits, 8>;
 }
 
-/// For 4 or 8 bits, and up to kTensorRows rows with the order and the padding of the weights' columns.
-inline void tensor_products(Queue& queue, Products products, DeviceView<const BFloat> x, bool accumulate) {
+/// For 4 or 8 bits, and up to kTensorRows rows.
+inline void tensor_products(Queue& queue, Products products, const Operand& operand, bool accumulate) {
+  InputScales scales;
+  for (const Product<Cuda>& product : products) {
+    if (const float* own = product.weights->codes().column_scales) scales.of_copy[scales.copies++] = own;
+  }
+  const DeviceTensor<BFloat> packed = pack_input<BFloat>(queue, operand, *products[0].weights, scales);
+  const DeviceView<const BFloat> x = packed.slice_rows(0, operand.x.rows());
   TensorProductJob job{.x = rows_of(x), .rows = static_cast<int>(x.rows()), .accumulate = accumulate};
+  job.copy_rows = scales.copies != 0 ? job.rows : 0;
   fill_parts(job.parts, products, [](const Matrix& matrix) { return matrix.codes(); });
   Index outputs = 0;
   Index most_outputs = 0;

@@ -20,6 +20,7 @@ struct TensorProductJob {
   ProductPart<Codes> parts[kMostProducts];
   Rows<const BFloat> x;
   int rows = 0;
+  int copy_rows = 0;  ///< From one product's input to the next's; 0 if they share it.
   bool accumulate = false;
   int warps = 0;           ///< In a block.
   int tiles = 0;           ///< In a block.
@@ -192,7 +193,8 @@ __global__ void __launch_bounds__(kTensorWarps* kWarp, Eights <= 4 ? 2 : 1)
     const int chunk = lane_index() % kInputChunks;
     const int first_row = warp_index() % job.tiles * 2 + lane_index() / kInputChunks;
     for (int row = first_row; row < 8 * Eights && step < steps; row += 2 * job.tiles) {
-      const BFloat* from = job.x[min(row, job.rows - 1)] + (first_step + step) * Codes::kStep + 8 * chunk;
+      const BFloat* from = job.x[static_cast<int>(blockIdx.y) * job.copy_rows + min(row, job.rows - 1)] +
+                           (first_step + step) * Codes::kStep + 8 * chunk;
       ptx::start_copy(input(stage) + row * kInputChunks + (chunk ^ row % 2 * 4), from, row < job.rows);
     }
     ptx::commit_copies();

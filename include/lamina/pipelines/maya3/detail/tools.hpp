@@ -109,9 +109,13 @@ tools::BenchReport bench_maya3(const PipelineOptions& options, const BenchReques
   return harness.report();
 }
 
+/// ToolsJob::add_files: the backbone's config and tokenizer, and the voices.
+void add_release_files(const LoadOptions& options, const std::filesystem::path& folder,
+                       const std::filesystem::path& draft);
+
 template <Backend B>
 ToolsJob maya3_tools() {
-  return {{"maya3"}, inspect_model<StockMaya3<B>>, forward_maya3<B>, bench_maya3<B>};
+  return {{"maya3"}, bind_model<StockMaya3<B>>, forward_maya3<B>, bench_maya3<B>, add_release_files};
 }
 
 }  // namespace lamina::detail::tts

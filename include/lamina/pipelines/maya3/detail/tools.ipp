@@ -5,6 +5,7 @@
 #include <string>
 
 #include <lamina/bench/cost.hpp>
+#include <lamina/checkpoint/save.hpp>
 #include <lamina/core/detail/linkage.hpp>
 #include <lamina/pipelines/detail/text_presets.hpp>
 #include <lamina/pipelines/maya3/detail/tools.hpp>
@@ -49,6 +50,14 @@ LAMINA_BODY std::vector<TokenId> greedy_frames(FrameSteps& stream, std::span<con
     codes.insert(codes.end(), chosen.begin(), chosen.end());
   }
   return codes;
+}
+
+LAMINA_BODY void add_release_files(const LoadOptions& /*options*/, const std::filesystem::path& folder,
+                                   const std::filesystem::path& draft) {
+  namespace fs = std::filesystem;
+  const fs::path backbone = Maya3Config::read(folder).backbone_folder;
+  if (!fs::equivalent(folder / backbone, folder)) copy_side_files(folder / backbone, draft / backbone);
+  if (is_present(folder / "voices")) fs::copy(folder / "voices", draft / "voices", fs::copy_options::recursive);
 }
 
 /// The weights that Maya3 reads for a frame, without the codec's. A group counts once for each of its levels.

@@ -20,9 +20,9 @@ StoredTensor codes_tensor(const std::vector<TokenId>& frames, Index codebooks);
 std::vector<float> quiet_noise(Index samples);
 
 /// Adds the figures that follow from the series "frame", for Mimi or for Moshi with it. `measure_limits` is called once
-/// the peak has been read.
+/// the peak has been read. `window_bytes` is what the series "full_window_frame" reads besides, if there is one.
 void add_frame_figures(BenchRecord& record, const BindReport& keys, WeightFormat format, const MimiConfig& codec,
-                       Index codebooks, FunctionRef<bench::Limits()> measure_limits);
+                       Index codebooks, FunctionRef<bench::Limits()> measure_limits, double window_bytes = 0.0);
 
 template <Backend B>
 TensorMap forward_mimi(const PipelineOptions& options, const ForwardRequest& request) {
@@ -95,7 +95,7 @@ tools::BenchReport bench_mimi(const PipelineOptions& options, const BenchRequest
 
 template <Backend B>
 ToolsJob mimi_tools() {
-  return {{"mimi"}, inspect_model<Mimi<B>>, forward_mimi<B>, bench_mimi<B>};
+  return {{"mimi"}, bind_model<Mimi<B>>, forward_mimi<B>, bench_mimi<B>};
 }
 
 }  // namespace lamina::detail

@@ -28,7 +28,7 @@ LAMINA_BODY std::vector<float> quiet_noise(Index samples) {
 
 LAMINA_BODY void add_frame_figures(BenchRecord& record, const BindReport& keys, WeightFormat format,
                                    const MimiConfig& codec, Index codebooks,
-                                   FunctionRef<bench::Limits()> measure_limits) {
+                                   FunctionRef<bench::Limits()> measure_limits, double window_bytes) {
   // A frame reads next to nothing of the embeddings, and of the codebooks those in use, in float32.
   auto bytes = static_cast<double>(4 * codebooks * codec.codebook_size() * codec.quantizer.all.entry_width);
   for (const auto& binding : keys.bound) {
@@ -39,7 +39,11 @@ LAMINA_BODY void add_frame_figures(BenchRecord& record, const BindReport& keys, 
   record.add("real_time_factor", record.median("frame") / codec.frame_seconds());
   record.add_load_and_peak();
   record.add("weight_bytes_per_frame", std::round(bytes));
-  record.add_bandwidth(measure_limits(), "frame", bytes / record.median("frame"));
+  const bench::Limits limits = measure_limits();
+  record.add_bandwidth(limits, "frame", bytes / record.median("frame"));
+  if (window_bytes == 0.0) return;
+  const double bytes_per_s = (bytes + window_bytes) / record.median("full_window_frame");
+  record.add("full_window_frame_share_of_bandwidth", bytes_per_s / limits.bytes_per_s);
 }
 
 }  // namespace lamina::detail

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include <lamina/bench/detail/cache_cost.hpp>
 #include <lamina/core/steps.hpp>
 #include <lamina/pipelines/mimi/detail/tools.hpp>
 #include <lamina/pipelines/moshi/detail/talker.hpp>
@@ -120,14 +121,16 @@ tools::BenchReport bench_moshi(const PipelineOptions& options, const BenchReques
   const WeightSource source = request.weights(DType::bf16);
   Harness<B> harness(options, request);
   time_dialogue<B>(harness, request, harness.template load<StockMoshi<B>>(source, config, options.load));
-  add_frame_figures(harness, match_keys<StockMoshi<B>>(source, config, options.load), options.load.weights,
-                    config.codec, config.codebooks, [&] { return harness.limits(); });
+  const double window_bytes = cache_cost(config.temporal, config.temporal[0].attention.window, options.context).bytes;
+  add_frame_figures(
+      harness, match_keys<StockMoshi<B>>(source, config, options.load), options.load.weights, config.codec,
+      config.codebooks, [&] { return harness.limits(); }, window_bytes);
   return harness.report();
 }
 
 template <Backend B>
 ToolsJob moshi_tools() {
-  return {{"moshi"}, inspect_model<StockMoshi<B>>, forward_moshi<B>, bench_moshi<B>};
+  return {{"moshi"}, bind_model<StockMoshi<B>>, forward_moshi<B>, bench_moshi<B>};
 }
 
 }  // namespace lamina::detail

@@ -91,7 +91,7 @@ tools::BenchReport bench_speechllm(const PipelineOptions& options, const BenchRe
 
 template <Backend B>
 ToolsJob speechllm_tools() {
-  return {{"speechllm"}, inspect_model<StockSpeechLlm<B>>, forward_speechllm<B>, bench_speechllm<B>};
+  return {{"speechllm"}, bind_model<StockSpeechLlm<B>>, forward_speechllm<B>, bench_speechllm<B>};
 }
 
 }  // namespace lamina::detail

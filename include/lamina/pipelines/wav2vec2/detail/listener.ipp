@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include <lamina/checkpoint/detail/saved_keys.hpp>
 #include <lamina/core/detail/linkage.hpp>
 #include <lamina/pipelines/wav2vec2/detail/listener.hpp>
 
@@ -10,7 +11,7 @@ namespace lamina::detail {
 
 LAMINA_BODY bool has_ctc_head(const std::filesystem::path& folder, const WeightSource& source) {
   const auto names = ConfigFile::read(folder / "config.json").list<std::string>("architectures");
-  return source.tensors.contains("lm_head.weight") || (!names.empty() && names.front().ends_with("ForCTC"));
+  return saved_key::is_held(source.tensors, "lm_head.weight") || (!names.empty() && names.front().ends_with("ForCTC"));
 }
 
 LAMINA_BODY TranscriberOptions ctc_windows(const std::filesystem::path& folder, const ListenOptions& listen) {

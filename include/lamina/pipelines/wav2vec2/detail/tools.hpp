@@ -48,14 +48,10 @@ Tensor<B> time_encoder(Harness<B>& harness, const BenchClip& clip, Index shortes
 }
 
 template <Backend B, class Encoder>
-BindReport inspect_encoder(const PipelineOptions& options, const std::filesystem::path& folder,
-                           const WeightSource& source) {
-  using Config = typename Encoder::Config;
-  if (has_ctc_head(folder, source)) {
-    return match_keys<Ctc<B, Encoder>>(source, read_config<CtcConfig<Config>>(folder), options.load);
-  }
-  return match_keys<Encoder>(source, read_config<Config>(folder),
-                             encoder_options(options.load, source, Config::kModelType));
+void bind_encoder(const LoadOptions& options, const std::filesystem::path& folder, const WeightSource& source,
+                  UseModel use) {
+  if (has_ctc_head(folder, source)) return bind_model<Ctc<B, Encoder>>(options, folder, source, use);
+  bind_model<Encoder>(encoder_options(options, source, Encoder::Config::kModelType), folder, source, use);
 }
 
 template <Backend B, class Encoder>
@@ -97,7 +93,7 @@ ToolsJob encoder_tools(const char* preset, const ConfigFile& published) {
   const auto bench = [published](const PipelineOptions& options, const BenchRequest& request) {
     return bench_encoder<B, Encoder>(options, request, published);
   };
-  return {{preset}, inspect_encoder<B, Encoder>, forward_encoder<B, Encoder>, bench};
+  return {{preset}, bind_encoder<B, Encoder>, forward_encoder<B, Encoder>, bench};
 }
 
 }  // namespace lamina::detail

@@ -24,6 +24,10 @@ LAMINA_INLINE Floats load(const BFloat* from) {
   return _mm256_castsi256_ps(_mm256_slli_epi32(words, 16));
 }
 
+LAMINA_INLINE Floats load(const std::int8_t* from) {
+  return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(from))));
+}
+
 LAMINA_INLINE void store(Half* to, Floats values) {
   _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
 }
@@ -47,13 +51,7 @@ struct NarrowDot {
   LAMINA_INLINE static Ints total(Ints sum) { return _mm256_madd_epi16(sum, _mm256_set1_epi16(1)); }
 };
 
-/// A pair of products would saturate beyond 255 * 128. Bounding the activations' pairs costs them a fraction of a bit,
-/// where moving the codes' signs onto them would cost a third of the speed.
-struct WideDot : WholeSums<0, true> {
-  LAMINA_INLINE static Ints add(Ints sum, Ints codes, Ints x) {
-    return sum + NarrowDot::total(_mm256_maddubs_epi16(codes, x));
-  }
-};
+using WideDot = ShortSums<NarrowDot>;
 #endif
 
 }  // namespace lamina::detail::cpu::inline LAMINA_CPU_ISA

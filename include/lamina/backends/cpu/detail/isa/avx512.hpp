@@ -36,6 +36,10 @@ LAMINA_INLINE Floats load(const BFloat* from) {
   return _mm512_castsi512_ps(_mm512_slli_epi32(words, 16));
 }
 
+LAMINA_INLINE Floats load(const std::int8_t* from) {
+  return _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
+}
+
 LAMINA_INLINE void store(Half* to, Floats values) {
   _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), _mm512_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
 }
@@ -78,11 +82,7 @@ struct NarrowDot {
   LAMINA_INLINE static Ints total(Ints sum) { return _mm512_madd_epi16(sum, _mm512_set1_epi16(1)); }
 };
 
-struct WideDot : WholeSums<0, true> {
-  LAMINA_INLINE static Ints add(Ints sum, Ints codes, Ints x) {
-    return sum + NarrowDot::total(_mm512_maddubs_epi16(codes, x));
-  }
-};
+using WideDot = ShortSums<NarrowDot>;
 #endif
 
 }  // namespace lamina::detail::cpu::inline LAMINA_CPU_ISA

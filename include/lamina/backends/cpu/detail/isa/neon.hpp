@@ -5,6 +5,7 @@
 #ifdef LAMINA_CPU_NEON
 
 #include <cstdint>
+#include <cstring>
 #include <string_view>
 
 #include <arm_neon.h>
@@ -18,6 +19,11 @@ inline constexpr int kRegisters = 32;
 
 LAMINA_INLINE Floats load(const Half* from) { return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(&from->bits))); }
 LAMINA_INLINE Floats load(const BFloat* from) { return vreinterpretq_f32_u32(vshll_n_u16(vld1_u16(&from->bits), 16)); }
+LAMINA_INLINE Floats load(const std::int8_t* from) {
+  std::int32_t four = 0;
+  std::memcpy(&four, from, sizeof(four));
+  return vcvtq_f32_s32(vmovl_s16(vget_low_s16(vmovl_s8(vreinterpret_s8_s32(vdup_n_s32(four))))));
+}
 LAMINA_INLINE void store(Half* to, Floats values) { vst1_u16(&to->bits, vreinterpret_u16_f16(vcvt_f16_f32(values))); }
 
 #ifdef __ARM_FEATURE_DOTPROD

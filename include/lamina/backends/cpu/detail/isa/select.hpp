@@ -7,6 +7,7 @@
 // The portable fallback, for any other processor that xsimd has vectors for.
 #ifdef LAMINA_CPU_PORTABLE
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
@@ -31,6 +32,12 @@ LAMINA_INLINE Ints load_upper_halves(const void* from) {
 }
 
 LAMINA_INLINE Floats load(const BFloat* from) { return bits_as<Floats>(load_upper_halves(from)); }
+
+LAMINA_INLINE Floats load(const std::int8_t* from) {
+  std::array<float, kLanes> values;
+  std::copy_n(from, kLanes, values.begin());
+  return Floats::load_unaligned(values.data());
+}
 
 /// As to_float(Half), a vector at a time.
 LAMINA_INLINE Floats load(const Half* from) {

@@ -20,10 +20,10 @@ static_assert(XSIMD_VERSION_MAJOR * 100 + XSIMD_VERSION_MINOR >= 801, "lamina ne
 
 // Each header beside this one gives, for its instruction set:
 //   kInstructionSet, kRegisters
-//   load(const Half*), load(const BFloat*), store(Half*, Floats)
+//   load(const Half*), load(const BFloat*), load(const std::int8_t*), store(Half*, Floats)
 //   NarrowDot   add(sum, codes, x) adds the four byte products in each 32-bit lane to a sum that starts at 0, up to
 //               eight times, for codes 0 to 15; total(sum) gives the result
-//   WideDot     the same for 8-bit codes; see WholeSums
+//   WideDot     the same for 8-bit codes; see WholeSums and ShortSums
 // Activations are bytes from -127 to 127. With LAMINA_HAS_BFLOAT_PAIRS, it also gives BFloatPairs for multiply_tile.
 namespace lamina::detail::cpu::inline LAMINA_CPU_ISA {
 
@@ -56,14 +56,24 @@ LAMINA_INLINE Batch held(Batch batch) {
   return value;
 }
 
-/// For dot products whose running sums have 32 bits already.
-/// Centre: what 8-bit codes are stored less; 128 where the instruction takes signed bytes.
-/// BoundedPairs: it needs each two adjacent activations to sum to at most 128 in size.
-template <int Centre, bool BoundedPairs = false>
+/// For dot products whose running sums have 32 bits. Where the instruction takes signed bytes, 8-bit codes are stored
+/// less a Centre of 128, and so are their zero points.
+template <int Centre>
 struct WholeSums {
-  static constexpr int kCentre = Centre;
-  static constexpr bool kBoundedPairs = BoundedPairs;
+  static constexpr int kCodeCentre = Centre;
+  static constexpr int kZeroCentre = Centre;
+  static constexpr bool kShort = false;
   LAMINA_INLINE static Ints total(Ints sum) { return sum; }
+};
+
+/// For 8-bit codes where each half of a lane sums in 16 bits, over half a block. The sums may wrap: they start from
+/// -128 times the activations, so they end as the products with the codes less 128, which fit if the activations are
+/// bounded as quantise_block does. That costs those a fraction of a bit, and spares a third of the multiplications.
+template <class Narrow>
+struct ShortSums : Narrow {
+  static constexpr int kCodeCentre = 0;
+  static constexpr int kZeroCentre = 128;
+  static constexpr bool kShort = true;
 };
 
 }  // namespace lamina::detail::cpu::inline LAMINA_CPU_ISA

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
+#include <functional>
 
 #include <lamina/backends/cpu/detail/kernels/cache.hpp>
 #include <lamina/backends/cpu/detail/kernels/elementwise.hpp>
@@ -58,7 +60,8 @@ class AttentionTask {
       const Index first_tile = part.begin / kTile * kTile;
       for (Index tile = first_tile; tile < part.end; tile += kTile) {
         multiply_strip<kTile, T>(lines_, {scores_.data + (tile - span), kSpan}, true, {queries_.data, padded_},
-                                 {cache_.keys(tile), kTile}, dim_);
+                                 {cache_.keys(tile), kTile}, dim_, ahead());
+        if constexpr (kBytes) scale_scores(tile - span, cache_.key_scales(tile), kTile);
       }
       for (Index at = 0; at < lines_; ++at) soften(at, span, {first_tile, round_up(part.end, kTile)});
       for (Index tile = first_tile; tile < part.end; tile += kTile) {
@@ -81,6 +84,17 @@ class AttentionTask {
     float top;    ///< The largest score so far.
     float total;  ///< The sum of exp(score - top) so far.
   };
+
+  static constexpr bool kBytes = std::same_as<T, std::int8_t>;
+
+  /// A few lines wait for memory, so the next tile of keys or values is asked for while one is used.
+  Index ahead() const { return kTile * padded_ * Index{sizeof(T)}; }
+
+  /// Multiplies `count` scores of every line by the scales of their positions.
+  void scale_scores(Index first, const float* scales, Index count) const {
+    for (Index at = 0; at < lines_; ++at)
+      map_run(std::multiplies{}, count, scores_[at] + first, scores_[at] + first, scales);
+  }
 
   void add_bias(const Line& line, float* scores, Index span, PositionRange keys) const {
     const Index reach = job_.bias.table.cols() / 2;
@@ -137,9 +151,10 @@ class AttentionTask {
 
   /// `keys` lies within one tile.
   void add_values(Index span, PositionRange keys) {
+    if constexpr (kBytes) scale_scores(keys.begin - span, cache_.value_scales(keys.begin), keys.end - keys.begin);
     for (Index col = 0; col < padded_; col += kTile) {
       multiply_strip<kTile, T>(lines_, {sums_.data + col, padded_}, false, {scores_.data + (keys.begin - span), kSpan},
-                               {cache_.values(keys.begin) + col, padded_}, keys.end - keys.begin);
+                               {cache_.values(keys.begin) + col, padded_}, keys.end - keys.begin, ahead());
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 
 #include <lamina/backends/cpu/detail/kernels/tasks.hpp>
 
@@ -15,7 +16,10 @@ template <class T>
 class CacheHead {
  public:
   CacheHead(const HostCache& cache, const SegmentEntry& segment, Index head)
-      : layer_(segment.layers[cache.layer]), dim_(cache.shape.padded_dim()), first_(head * layer_.slots * dim_) {}
+      : layer_(segment.layers[cache.layer]),
+        dim_(cache.shape.padded_dim()),
+        first_(head * layer_.slots * dim_),
+        first_scale_((cache.shape.heads * dim_ / 4 + head) * layer_.slots) {}
 
   T* keys(Index position) const {
     const Index slot = position % layer_.slots;
@@ -24,14 +28,24 @@ class CacheHead {
 
   T* values(Index position) const { return static_cast<T*>(layer_.values) + first_ + position % layer_.slots * dim_; }
 
+  /// Only bytes have scales. Those of a tile's positions are consecutive.
+  float* key_scales(Index position) const { return scales(layer_.keys, position); }
+  float* value_scales(Index position) const { return scales(layer_.values, position); }
+
  private:
+  float* scales(void* array, Index position) const {
+    return static_cast<float*>(array) + first_scale_ + position % layer_.slots;
+  }
+
   CacheLayer layer_;
   Index dim_;
   Index first_;
+  Index first_scale_;
 };
 
 void visit_cache_type(const HostCache& cache, auto visit) {
   if (cache.dtype == DType::f16) return visit(Half{});
+  if (cache.dtype == DType::i8) return visit(std::int8_t{});
   visit(0.0F);
 }
 
@@ -39,20 +53,45 @@ inline const SegmentEntry& segment_of(const HostSegments& table, Index row) {
   return *std::ranges::find_if(entries_of(table), [&](const SegmentEntry& at) { return row < at.first_row + at.rows; });
 }
 
+/// The scale that makes bytes of a head. It is NaN if a value is not finite, which then reaches the result.
+inline float byte_scale(const float* values, Index dim) {
+  Floats largest(0.0F);
+  Floats poison(0.0F);
+  for_each_vector(dim, [&](Index at, Index count) {
+    largest = xsimd::max(largest, xsimd::abs(load(values + at, count)));
+    poison += load(values + at, count) * Floats(0.0F);
+  });
+  return max_of(largest) / 127 + sum_of(poison);
+}
+
+/// Stores a vector as T. `scale` is for bytes.
+template <class T>
+LAMINA_INLINE void store_in_cache(T* to, Floats x, float scale) {
+  if constexpr (std::same_as<T, std::int8_t>) {
+    std::int32_t words[kLanes];
+    xsimd::to_int(xsimd::nearbyint(scale > 1e-36F ? x * Floats(1.0F / scale) : Floats(0.0F))).store_unaligned(words);
+    for (int lane = 0; lane < kLanes; ++lane) to[lane] = static_cast<T>(words[lane]);
+  } else {
+    const Floats most(std::same_as<T, Half> ? kMaxHalf : kInfinity);
+    store(to, xsimd::select(x > most, most, xsimd::select(x < -most, -most, x)));
+  }
+}
+
 template <class T>
 void write_head(const CacheHead<T>& head, Index position, const float* key, const float* value, Index dim) {
-  const auto in_range = [](Floats x) {
-    if constexpr (std::same_as<T, float>) return x;
-    const Floats most(kMaxHalf);
-    return xsimd::select(x > most, most, xsimd::select(x < -most, -most, x));
-  };
+  float key_scale = 1.0F;
+  float value_scale = 1.0F;
+  if constexpr (std::same_as<T, std::int8_t>) {
+    *head.key_scales(position) = key_scale = byte_scale(key, dim);
+    *head.value_scales(position) = value_scale = byte_scale(value, dim);
+  }
   T* const keys = head.keys(position);
   T* const values = head.values(position);
   for (Index at = 0; at < round_up(dim, kTile); at += kLanes) {
-    store(values + at, at < dim ? in_range(load(value + at, dim - at)) : Floats(0.0F));
+    store_in_cache(values + at, at < dim ? load(value + at, dim - at) : Floats(0.0F), value_scale);
     if (at >= dim) continue;
     T narrowed[kLanes];
-    store(narrowed, in_range(load(key + at, dim - at)));
+    store_in_cache(narrowed, load(key + at, dim - at), key_scale);
     for (Index lane = 0; lane < std::min<Index>(kLanes, dim - at); ++lane) keys[(at + lane) * kTile] = narrowed[lane];
   }
 }

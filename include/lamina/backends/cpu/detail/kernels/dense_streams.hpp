@@ -7,8 +7,6 @@
 // Dense weights times a few rows: bound by memory, so four distant runs of weights are read at once.
 namespace lamina::detail::cpu::inline LAMINA_CPU_ISA {
 
-inline constexpr int kStreams = 4;
-
 /// sums[row][stream * distance] = x[row] . weights[stream]
 template <int Rows, class T>
 void dot_streams(const T* const (&weights)[kStreams], Strided<const float> x, Index cols, Strided<float> sums,
@@ -66,12 +64,11 @@ void stream_share(const Share& share, Strided<const T> weights, HostInput x, Str
 
 inline void multiply_dense_few(Cpu& cpu, const Products& products) {
   const HostInput x = products.x;
-  const Index row_bytes = products.each[0].weights->bytes() / products.each[0].weights->rows();
-  const bool small = products.outputs() * x.size() < 32768;
-  const Index outputs =
-      small ? round_up(products.outputs(), 16) : share_outputs(cpu, products.outputs(), 16, kStreamBytes / row_bytes);
+  TaskWidth width = streamed_width(*products.each[0].weights, 16);
+  width.least = std::max(width.unit, width.least / x.rows());
+  const Index outputs = std::min(width.most, round_up(products.outputs(), width.unit));
   const HostTensor<> sums = scratch(cpu, cpu.threads().size(), x.rows() * outputs);
-  for_each_share(cpu, products, 0, x.rows(), outputs, [&](const Share& share, int thread) {
+  for_each_share(cpu, products, 0, x.rows(), width, [&](const Share& share, int thread) {
     visit_dense(*share.product.weights,
                 [&](auto weights) { stream_share(share, weights, x, {sums.row(thread).data(), outputs}); });
   });

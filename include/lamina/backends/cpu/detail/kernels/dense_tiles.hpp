@@ -92,14 +92,14 @@ void multiply_dense_many(Cpu& cpu, const Products& products) {
   const HostTensor<> panels =
       scratch(cpu, ceil_div(slab, kPanelRows), x.cols() / kColsPerWord<Lanes> * kPanelRows + 16);
   const HostTensor<> sums = scratch(cpu, cpu.threads().size(), kTileOutputs * kSumStride);
-  const Index outputs = share_outputs(cpu, products.outputs() * ceil_div(slab, kShareRows), kTileRows, kTileOutputs);
+  constexpr TaskWidth width{kTileRows, kTileRows, kTileOutputs};
   for (Index first = 0; first < x.rows(); first += slab) {
     const Index rows = std::min(slab, x.rows() - first);
     for_each_row(cpu, ceil_div(rows, kPanelRows), panels.cols(), [&](Index panel) {
       const Index row = panel * kPanelRows;
       pack_panel<Lanes>(x.slice_rows(first + row, std::min(kPanelRows, rows - row)), panels.row(panel).data());
     });
-    for_each_share(cpu, products, first, rows, outputs, [&](const Share& share, int thread) {
+    for_each_share(cpu, products, first, rows, width, [&](const Share& share, int thread) {
       tile_share<Lanes>(share, {panels.row((share.first_row - first) / kPanelRows).data(), panels.stride()},
                         {sums.row(thread).data(), kSumStride});
     });

@@ -1,101 +1,69 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <cstdint>
 #include <cstring>
-#include <span>
+#include <type_traits>
 
-#include <lamina/backends/cpu/detail/kernels/packed_codes.hpp>
+#include <lamina/backends/cpu/detail/kernels/byte_blocks.hpp>
 
 namespace lamina::detail::cpu::inline LAMINA_CPU_ISA {
-
-/// 32 activations as bytes times a scale.
-struct ByteBlock {
-  std::array<std::int8_t, kBlock> codes;
-  float scale;
-  float sum;  ///< Of the rounded values, which the zero points multiply.
-};
-
-/// The 32 activations that meet a block of weights: in place if they lie in order, and else copied to `spare`.
-inline const float* block_of(std::span<const float> row, const GroupPlan& plan, Index block, float* spare) {
-  if (plan.in_order && (block + 1) * kBlock <= std::ssize(row)) return row.data() + block * kBlock;
-  for (Index at = 0; at < kBlock; ++at) {
-    const Index source = plan.source_col[block * kBlock + at];
-    spare[at] = source == GroupPlan::kPadding ? 0.0F : row[source];
-  }
-  return spare;
-}
-
-inline void quantise_row(std::span<const float> row, const GroupPlan& plan, bool bounded_pairs, ByteBlock* blocks) {
-  for (Index block = 0; block < plan.blocks(); ++block) {
-    float spare[kBlock];
-    const float* x = block_of(row, plan, block, spare);
-    Floats largest(0.0F);
-    LAMINA_UNROLL
-    for (Index at = 0; at < kBlock; at += kLanes) {
-      const Floats values = load(x + at);
-      const Floats neighbours = bits_as<Floats>(bits_as<xsimd::batch<std::uint64_t>>(values) >> 32);
-      largest = xsimd::max(largest, xsimd::abs(values));
-      if (bounded_pairs) largest = xsimd::max(largest, xsimd::abs(values + neighbours));
-    }
-    const float scale = max_of(largest) / 127.0F;
-    const Floats inverse(scale > 1e-36F ? 1.0F / scale : 0.0F);
-    Floats sum(0.0F);  // A NaN in the block reaches the result through it.
-    std::int32_t words[kBlock];
-    LAMINA_UNROLL
-    for (Index at = 0; at < kBlock; at += kLanes) {
-      const Floats rounded = xsimd::nearbyint(load(x + at) * inverse);
-      sum += rounded;
-      xsimd::to_int(rounded).store_unaligned(words + at);
-    }
-    ByteBlock& out = blocks[block];
-    for (Index at = 0; at < kBlock; ++at) out.codes[at] = static_cast<std::int8_t>(words[at]);
-    out.scale = scale;
-    out.sum = scale * sum_of(sum);
-  }
-}
 
 /// The layout of codes of any width that have been unpacked into the cache, a byte each.
 inline constexpr int kUnpacked = 0;
 
-/// Calls `use(row, panel, dots)` with the integer dot products of one block, for each row and panel.
+/// Four bytes in every lane. They are broadcast as a float, which on Zen is a plain load and leaves the vector units
+/// free.
+LAMINA_INLINE Ints broadcast_word(const void* from) {
+  float word = 0.0F;
+  std::memcpy(&word, from, sizeof(word));
+  return bits_as<Ints>(held(Floats(word)));
+}
+
+/// The dot products that dot_block's sums stand for.
+template <int Bits>
+LAMINA_INLINE Floats dots_in(Ints sums) {
+  return xsimd::to_float(Bits == 8 ? sums : NarrowDot::total(sums));
+}
+
+/// Calls `use(row, panel, sums)` with the integer sums of one block, for each row and panel.
 /// The codes have `Bits` bits, and are laid out as codes of `Layout` bits.
 template <int Bits, int Layout, int Rows, int Panels>
 LAMINA_INLINE void dot_block(const std::byte* const (&panels)[Panels], Index offset, Strided<const ByteBlock> x,
                              auto use) {
   using Dot = std::conditional_t<Bits == 8, WideDot, NarrowDot>;
   constexpr int stored_bits = Layout == kUnpacked ? 8 : Layout;
+  constexpr bool in_halves = Bits == 8 && WideDot::kShort;
   // The long blocks of AVX-512 are left to the processor's own prefetcher, which a burst of requests only hinders.
   if constexpr (Bits == Layout && kLanes < 16) {
     LAMINA_UNROLL
     for (const std::byte* panel : panels) prefetch(panel + offset, kReadAhead, Bits * sizeof(Ints) + 32);
   }
-  Ints dots[Rows][Panels];
-  LAMINA_UNROLL
-  for (int at = 0; at < Rows * Panels; ++at) dots[at / Panels][at % Panels] = Ints(0);
+  Ints sums[Rows][Panels];
+  Ints first_half[Rows][Panels];
   LAMINA_UNROLL_STEPS
   for (int step = 0; step < kSteps; ++step) {
+    const bool fresh = step == 0 || (in_halves && step == kSteps / 2);
     Ints codes[Panels];
     LAMINA_UNROLL
     for (int panel = 0; panel < Panels; ++panel)
       codes[panel] = held(codes_at<stored_bits>(panels[panel] + offset, step));
     LAMINA_UNROLL
     for (int row = 0; row < Rows; ++row) {
-      // Broadcast as a float, which on Zen is a plain load and leaves the vector units free.
-      float word = 0.0F;
-      std::memcpy(&word, x[row]->codes.data() + 4 * step, sizeof(word));
-      const Ints four = bits_as<Ints>(held(Floats(word)));
+      const Ints four = broadcast_word(x[row]->codes.data() + 4 * step);
+      const Ints start = in_halves && fresh ? broadcast_word(x[row]->starts.data() + step / 2) : Ints(0);
       LAMINA_UNROLL
       for (int panel = 0; panel < Panels; ++panel) {
-        dots[row][panel] = held(Dot::add(dots[row][panel], codes[panel], four));
+        Ints& sum = sums[row][panel];
+        sum = held(Dot::add(fresh ? start : sum, codes[panel], four));
+        if (in_halves && step == kSteps / 2 - 1) first_half[row][panel] = held(Dot::total(sum));
       }
     }
   }
   LAMINA_UNROLL
   for (int row = 0; row < Rows; ++row) {
     LAMINA_UNROLL
-    for (int panel = 0; panel < Panels; ++panel) use(row, panel, xsimd::to_float(Dot::total(dots[row][panel])));
+    for (int panel = 0; panel < Panels; ++panel) {
+      use(row, panel, in_halves ? first_half[row][panel] + Dot::total(sums[row][panel]) : sums[row][panel]);
+    }
   }
 }
 
@@ -107,20 +75,19 @@ struct GroupHeader {
 
 /// Adds the products of one of PackedCodes::plain_blocks to `totals`. The zero point's term is the same for all panels,
 /// which saves each a multiplication.
-template <int Bits, int Layout, int Rows, int Panels>
-LAMINA_INLINE void add_plain_block(Floats (&totals)[Rows][Panels], const std::byte* const (&panels)[Panels],
-                                   Index offset, Strided<const ByteBlock> x, auto header) {
-  dot_block<Bits, Layout, Rows>(panels, offset, x, [&](int row, int panel, Floats dots) {
-    const Floats centred = fms(dots, Floats(x[row]->scale), header(0).zeros * Floats(x[row]->sum));
+template <int Bits, int Rows, int Panels>
+LAMINA_INLINE void add_plain_block(Floats (&totals)[Rows][Panels], Strided<const ByteBlock> x, auto header, auto dot) {
+  dot(0, [&](int row, int panel, Ints sums) {
+    const Floats centred = fms(dots_in<Bits>(sums), Floats(x[row]->scale), header(0).zeros * Floats(x[row]->sum));
     totals[row][panel] = fma(header(panel).scales, centred, totals[row][panel]);
   });
 }
 
-/// Adds the products of `count` blocks of one group to `totals`. The blocks start at `offset` in each panel and lie
-/// `step` bytes apart; `header(panel)` gives a GroupHeader.
-template <int Bits, int Layout, int Rows, int Panels>
-LAMINA_INLINE void add_group(Floats (&totals)[Rows][Panels], const std::byte* const (&panels)[Panels], Index offset,
-                             Index step, Index count, Strided<const ByteBlock> x, auto header) {
+/// Adds the products of `count` blocks of one group to `totals`. `header(panel)` gives a GroupHeader, and
+/// `dot(block, use)` does what dot_block does.
+template <int Bits, int Rows, int Panels>
+LAMINA_INLINE void add_group(Floats (&totals)[Rows][Panels], Index count, Strided<const ByteBlock> x, auto header,
+                             auto dot) {
   Floats sums[Rows][Panels];
   float x_sums[Rows];
   LAMINA_UNROLL
@@ -129,9 +96,9 @@ LAMINA_INLINE void add_group(Floats (&totals)[Rows][Panels], const std::byte* co
     LAMINA_UNROLL
     for (Floats& sum : sums[row]) sum = Floats(0.0F);
   }
-  for (Index block = 0; block < count; ++block, offset += step) {
-    dot_block<Bits, Layout, Rows>(panels, offset, {x.data + block, x.stride}, [&](int row, int panel, Floats dots) {
-      sums[row][panel] += dots * Floats(x[row][block].scale);
+  for (Index block = 0; block < count; ++block) {
+    dot(block, [&](int row, int panel, Ints of_block) {
+      sums[row][panel] += dots_in<Bits>(of_block) * Floats(x[row][block].scale);
     });
     LAMINA_UNROLL
     for (int row = 0; row < Rows; ++row) x_sums[row] += x[row][block].sum;

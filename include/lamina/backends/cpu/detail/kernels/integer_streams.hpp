@@ -28,11 +28,11 @@ template <int Bits, bool PlainBlocks, int Rows, int Panels>
     const auto header = [&](int panel) {
       return GroupHeader{weights.scales(panels[panel] + offset), weights.zeros(panels[panel] + offset)};
     };
-    if constexpr (PlainBlocks) {
-      add_plain_block<Bits, Bits>(totals, panels, offset + weights.header_bytes(), x, header);
-    } else {
-      add_group<Bits, Bits>(totals, panels, offset + weights.header_bytes(), block_bytes, count, x, header);
-    }
+    const auto dot = [&](Index block, auto use) {
+      dot_block<Bits, Bits, Rows>(panels, offset + weights.header_bytes() + block * block_bytes,
+                                  {x.data + block, x.stride}, use);
+    };
+    PlainBlocks ? add_plain_block<Bits>(totals, x, header, dot) : add_group<Bits>(totals, count, x, header, dot);
     offset += weights.header_bytes() + count * block_bytes;
     x.data += count;
   }
@@ -40,37 +40,42 @@ template <int Bits, bool PlainBlocks, int Rows, int Panels>
   for (int at = 0; at < Rows * Panels; ++at) result[at / Panels][at % Panels] = totals[at / Panels][at % Panels];
 }
 
-/// x has its rows padded to a multiple of Rows.
+/// Finishes `Rows` rows from `row` on, for the kStreams panels from `first` on, which lie `distance` apart.
 template <int Bits, int Rows, int Panels>
-void stream_codes(const Share& share, Strided<const ByteBlock> x) {
+void stream_rows(const Share& share, Strided<const ByteBlock> x, Index row, Index first, Index distance) {
   const PackedCodes& weights = *codes_of(*share.product.weights);
   const Index count = ceil_div(share.outputs, kLanes);
-  const Index distance = ceil_div(count, Panels);
-  for (Index first = 0; first < distance; ++first) {
+  const auto stream =
+      weights.plain_blocks() ? stream_panels<Bits, Bits >= 4, Rows, Panels> : stream_panels<Bits, false, Rows, Panels>;
+  for (Index lead = first; lead < std::min(count, first + kStreams * distance); lead += Panels * distance) {
     const std::byte* panels[Panels];
     for (int panel = 0; panel < Panels; ++panel) {
-      panels[panel] = weights.panel(share.first_output / kLanes + std::min(first + panel * distance, count - 1));
+      panels[panel] = weights.panel(share.first_output / kLanes + std::min(lead + panel * distance, count - 1));
     }
-    for (Index row = 0; row < share.rows; row += Rows) {
-      Floats sums[Rows][Panels];
-      const auto stream = weights.plain_blocks() ? stream_panels<Bits, Bits >= 4, Rows, Panels>
-                                                 : stream_panels<Bits, false, Rows, Panels>;
-      stream(weights, panels, {x[row], x.stride}, sums);
-      for (Index at = 0; at < std::min<Index>(Rows, share.rows - row); ++at) {
-        for (Index panel = 0, output = first * kLanes; panel < Panels && output < share.outputs; ++panel) {
-          share.finish(row + at, output, sums[at][panel], share.outputs - output);
-          output += distance * kLanes;
-        }
+    Floats sums[Rows][Panels];
+    stream(weights, panels, {x[row], x.stride}, sums);
+    for (Index at = 0; at < Rows; ++at) {
+      for (Index panel = 0, output = lead * kLanes; panel < Panels && output < share.outputs; ++panel) {
+        share.finish(row + at, output, sums[at][panel], share.outputs - output);
+        output += distance * kLanes;
       }
     }
   }
 }
 
+/// The first rows bring kStreams panels in from memory, and any others find them in the cache.
 inline void stream_codes_share(const Share& share, Strided<const ByteBlock> x) {
+  const Index distance = ceil_div(share.outputs, kStreams * kLanes);
   visit_bits(codes_of(*share.product.weights)->bits(), [&](auto bits) {
-    if (share.rows == 1) return stream_codes<bits(), 1, 4>(share, x);
-    if (share.rows == 2) return stream_codes<bits(), 2, 2>(share, x);
-    stream_codes<bits(), 4, kLanes == 16 ? 4 : 2>(share, x);
+    for (Index first = 0; first < distance; ++first) {
+      Index row = 0;
+      const auto take = [&]<int Rows, int Panels>() {
+        for (; row + Rows <= share.rows; row += Rows) stream_rows<bits(), Rows, Panels>(share, x, row, first, distance);
+      };
+      take.template operator()<4, kLanes == 16 ? 4 : 2>();
+      take.template operator()<2, 4>();
+      take.template operator()<1, 4>();
+    }
   });
 }
 

@@ -14,6 +14,10 @@ inline constexpr Index kChunkOutputs = kChunkPanels * kLanes;
 inline constexpr Index kCodeTileOutputs = 128;
 inline constexpr int kByteTileRows = kRegisters / 8;
 
+/// With 16 registers the integer sums and the float totals do not fit together, so a chunk's sums are all found first,
+/// and then scaled.
+inline constexpr bool kSumsFirst = kRegisters == 16;
+
 /// One block of one panel, a byte a code.
 struct UnpackedBlock {
   Ints codes[kSteps];
@@ -56,6 +60,16 @@ template <int Bits, bool PlainBlocks>
   LAMINA_UNROLL
   for (int at = 0; at < kChunkPanels; ++at) panels[at] = reinterpret_cast<const std::byte*>(&chunk.blocks[0][at]);
   for (Index first = 0; first < rows; first += kByteTileRows) {
+    const auto dot_now = [&](Index at, auto use) {
+      const ByteBlock* blocks = x[first] + chunk.first_block + at;
+      LAMINA_UNROLL
+      for (int row = 0; row < kByteTileRows; ++row) prefetch(blocks + (kByteTileRows + row) * x.stride, 0);
+      dot_block<Bits, kUnpacked, kByteTileRows>(panels, at * step, {blocks, x.stride}, use);
+    };
+    Ints kept[kSumsFirst ? kChunkBlocks : 1][kByteTileRows][kChunkPanels];
+    for (Index at = 0; kSumsFirst && at < chunk.count; ++at) {
+      dot_now(at, [&](int row, int panel, Ints of_block) { kept[at][row][panel] = of_block; });
+    }
     Floats totals[kByteTileRows][kChunkPanels];
     const auto each_total = [&](auto visit) {
       LAMINA_UNROLL
@@ -68,15 +82,18 @@ template <int Bits, bool PlainBlocks>
     each_total([](Floats& total, const float* sum) { total = load(sum); });
     for (Index at = 0; at < chunk.count;) {
       const Index count = PlainBlocks ? 1 : chunk.rest_of_group[at];
-      const ByteBlock* blocks = x[first] + chunk.first_block + at;
-      LAMINA_UNROLL
-      for (int row = 0; row < kByteTileRows; ++row) prefetch(blocks + (kByteTileRows + row) * x.stride, 0);
+      const Strided<const ByteBlock> blocks{x[first] + chunk.first_block + at, x.stride};
       const auto header = [&](int panel) -> const GroupHeader& { return chunk.blocks[at][panel].header; };
-      if constexpr (PlainBlocks) {
-        add_plain_block<Bits, kUnpacked>(totals, panels, at * step, {blocks, x.stride}, header);
-      } else {
-        add_group<Bits, kUnpacked>(totals, panels, at * step, step, count, {blocks, x.stride}, header);
-      }
+      const auto dot = [&](Index block, auto use) {
+        if constexpr (!kSumsFirst) return dot_now(at + block, use);
+        LAMINA_UNROLL
+        for (int row = 0; row < kByteTileRows; ++row) {
+          LAMINA_UNROLL
+          for (int panel = 0; panel < kChunkPanels; ++panel) use(row, panel, kept[at + block][row][panel]);
+        }
+      };
+      PlainBlocks ? add_plain_block<Bits>(totals, blocks, header, dot)
+                  : add_group<Bits>(totals, count, blocks, header, dot);
       at += count;
     }
     each_total([](Floats total, float* sum) { store(sum, total); });
@@ -91,9 +108,10 @@ inline void multiply_chunk(const PackedCodes& weights, const Chunk& chunk, Strid
 }
 
 /// The same for floats: the exact weights exist only here, a few blocks at a time.
-inline void multiply_chunk(const PackedCodes& /*weights*/, const Chunk& chunk, Strided<const float> x, Index rows,
+inline void multiply_chunk(const PackedCodes& weights, const Chunk& chunk, Strided<const float> x, Index rows,
                            float* sums) {
   constexpr Index blocks = 2;
+  const Floats zero_shift(weights.bits() == 8 ? WideDot::kZeroCentre - WideDot::kCodeCentre : 0);
   alignas(kCacheLine) float exact[blocks * kBlock][kChunkOutputs];
   for (Index first = 0; first < chunk.count; first += blocks) {
     const Index count = std::min(blocks, chunk.count - first);
@@ -103,9 +121,9 @@ inline void multiply_chunk(const PackedCodes& /*weights*/, const Chunk& chunk, S
       for (int col = 0; col < kBlock; ++col) {
         const Ints word = codes[col / 4];
         const Ints code =
-            WideDot::kCentre == 0 ? (word >> (8 * (col % 4))) & Ints(255) : (word << (24 - 8 * (col % 4))) >> 24;
+            WideDot::kCodeCentre == 0 ? (word >> (8 * (col % 4))) & Ints(255) : (word << (24 - 8 * (col % 4))) >> 24;
         store(exact[at / kChunkPanels * kBlock + col] + at % kChunkPanels * kLanes,
-              (xsimd::to_float(code) - header.zeros) * header.scales);
+              (xsimd::to_float(code) - (header.zeros + zero_shift)) * header.scales);
       }
     }
     const Index col = (chunk.first_block + first) * kBlock;

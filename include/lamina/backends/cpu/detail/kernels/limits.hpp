@@ -53,4 +53,21 @@ inline Index multiply_add_chains(float* values, Index rounds) {
   return 2 * rounds * kChains * kLanes;
 }
 
+/// The same for the dot product of bytes that 4-bit weights use. Each sum is its own operand too, or a compiler would
+/// multiply only once.
+inline Index byte_dot_chains(float* values, Index rounds) {
+  const Ints codes = bits_as<Ints>(load(values)) & Ints(0x0F0F0F0F);
+  Ints chains[kChains];
+  LAMINA_UNROLL
+  for (int at = 0; at < kChains; ++at) chains[at] = bits_as<Ints>(load(values + at));
+  for (Index round = 0; round < rounds; ++round) {
+    LAMINA_UNROLL
+    for (Ints& chain : chains) chain = held(NarrowDot::add(chain, codes, chain));
+  }
+  LAMINA_UNROLL
+  for (int at = 1; at < kChains; ++at) chains[0] ^= chains[at];
+  values[0] = sum_of(xsimd::to_float(chains[0])) * 0x1p-36F;
+  return 2 * rounds * kChains * Index{sizeof(Ints)};
+}
+
 }  // namespace lamina::detail::cpu::inline LAMINA_CPU_ISA

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <span>
 #include <type_traits>
 #include <vector>
 
@@ -43,7 +44,7 @@ void visit_bits(int bits, auto visit) {
 
 /// Grouped integers in panels of one output a lane, so that no product needs a sum across lanes. A panel is one run of
 /// memory: for each group a header (scales, then zero points unless all are the same) and the group's blocks.
-/// 8-bit codes and their zero points are stored less WideDot::kCentre.
+/// 8-bit codes are stored less WideDot::kCodeCentre, and their zero points less WideDot::kZeroCentre.
 class PackedCodes final : public Codes {
  public:
   PackedCodes(const GroupedWeights& weights, ThreadPool& threads)
@@ -60,15 +61,24 @@ class PackedCodes final : public Codes {
       group_of_block_.resize(plan_.first_block[group + 1], group);
       plain_blocks_ = plain_blocks_ && plan_.first_block[group + 1] == group + 1;
     }
-    weights.for_each_tile(threads,
-                          [&](const CodeTile& tile) { visit_bits(bits_, [&](auto bits) { pack<bits()>(tile); }); });
+    for (const float scale : plan_.reordered(weights.column_scales)) column_scales_.push_back(to_half(scale));
+    const StoredTensor& words = weights.words;
+    const bool from_words = words.size() != 0 && plan_.in_order && bits_ >= 4;
+    const auto pack = [&](const CodeTile& tile) {
+      pack_headers(tile);
+      if (from_words) return pack_words(words, tile.first_output);
+      visit_bits(bits_, [&](auto bits) { pack_bytes<bits()>(tile); });
+    };
+    for_each_tile(weights, threads, !from_words, pack);
   }
 
   const GroupPlan& plan() const { return plan_; }
   /// Every group is one block, and all have the same zero point, as after quantising on load.
   bool plain_blocks() const { return plain_blocks_; }
   int bits() const { return bits_; }
-  Index bytes() const override { return data_.size(); }
+  /// In the order of the packed columns; empty if there are none.
+  std::span<const Half> column_scales() const { return column_scales_; }
+  Index bytes() const override { return data_.size() + std::ssize(std::as_bytes(column_scales())); }
   Index header_bytes() const { return header_bytes_; }
   Index block_bytes() const { return bits_ * Index{sizeof(Ints)}; }
 
@@ -90,7 +100,7 @@ class PackedCodes final : public Codes {
   static constexpr Index kOutputs = CodeTile::kOutputs;
   using Bytes = std::array<std::uint8_t, kOutputs>;
 
-  int centre() const { return bits_ == 8 ? WideDot::kCentre : 0; }
+  int centre() const { return bits_ == 8 ? WideDot::kZeroCentre : 0; }
 
   void pack_header(const CodeTile& tile, Index first, std::byte* header) const {
     const Floats scales = load(tile.scales.data() + first);
@@ -118,23 +128,61 @@ class PackedCodes final : public Codes {
         std::memcpy(codes.data(), tile.codes.data() + source * kOutputs, kOutputs);
         Bytes& low = bytes[step * low_bits / 8][column];
         for (Index out = 0; out < kOutputs; ++out) {
-          low[out] |=
-              Bits == 8 ? codes[out] ^ WideDot::kCentre : (codes[out] & ((1 << low_bits) - 1)) << (step * low_bits % 8);
+          low[out] |= Bits == 8 ? codes[out] ^ WideDot::kCodeCentre
+                                : (codes[out] & ((1 << low_bits) - 1)) << (step * low_bits % 8);
           if constexpr (Bits == 3) bytes[2][column][out] |= codes[out] >> 2 << step;
         }
       }
     }
   }
 
-  template <int Bits>
-  void pack(const CodeTile& tile) {
+  Index panels_from(Index first_panel) const { return std::min(kOutputs / kLanes, data_.rows() - first_panel); }
+
+  void pack_headers(const CodeTile& tile) {
     const Index first_panel = tile.first_output / kLanes;
-    const Index panels = std::min(kOutputs / kLanes, data_.rows() - first_panel);
     for (Index group = 0; group < plan_.groups(); ++group) {
-      for (Index at = 0; at < panels; ++at) {
+      for (Index at = 0; at < panels_from(first_panel); ++at) {
         pack_header(tile, group * kOutputs + at * kLanes, &data_.row(first_panel + at)[header_offset(group)]);
       }
     }
+  }
+
+  /// A word of GroupedWeights::words holds the same columns as a lane of ours. Of 4-bit codes, those of its upper half
+  /// go between those of its lower half.
+  LAMINA_INLINE Ints shuffled(Ints word) const {
+    if (bits_ == 8) return word ^ Ints(WideDot::kCodeCentre == 0 ? 0 : INT32_MIN + 0x00808080);
+    const auto swap = [&](int distance, int mask) {
+      const Ints difference = (word ^ (word >> distance)) & Ints(mask);
+      word = word ^ difference ^ (difference << distance);
+    };
+    swap(8, 0x0000FF00);
+    swap(4, 0x00F000F0);
+    return word;
+  }
+
+  [[gnu::flatten]] void pack_words(const StoredTensor& words, Index first_output) {
+    const Index first_panel = first_output / kLanes;
+    const Index stride = words.shape()[1] * 4;
+    const Index lines = words.shape()[0];
+    const Index count = std::min(kOutputs * 4, stride - first_output * 4);
+    std::array<std::byte, kOutputs * 4> padded{};
+    for (Index line = 0; line < plan_.blocks() * bits_; ++line) {
+      // The columns that pad the last block meet zeros, so any codes will do for them.
+      const std::byte* from = words.bytes().data() + std::min(line, lines - 1) * stride + first_output * 4;
+      prefetch(from, 8 * stride, kOutputs * 4 + kCacheLine);
+      if (count < std::ssize(padded)) from = static_cast<std::byte*>(std::memcpy(padded.data(), from, count));
+      const Index offset = block_offset(line / bits_) + line % bits_ * Index{sizeof(Ints)};
+      for (Index at = 0; at < panels_from(first_panel); ++at) {
+        const Ints codes = shuffled(load_words(from + at * sizeof(Ints)));
+        std::memcpy(&data_.row(first_panel + at)[offset], &codes, sizeof(codes));
+      }
+    }
+  }
+
+  template <int Bits>
+  void pack_bytes(const CodeTile& tile) {
+    const Index first_panel = tile.first_output / kLanes;
+    const Index panels = panels_from(first_panel);
     for (Index block = 0; block < plan_.blocks(); ++block) {
       Bytes bytes[Bits][4]{};
       merge_steps<Bits>(tile, block, bytes);
@@ -163,6 +211,7 @@ class PackedCodes final : public Codes {
   Index panel_bytes_;
   HostTensor<std::byte> data_;
   std::vector<std::int32_t> group_of_block_;
+  std::vector<Half> column_scales_;
   bool plain_blocks_ = !own_zeros_;
 };
 

@@ -23,43 +23,37 @@ inline void multiply_dense(Cpu& cpu, const Products& products) {
   multiply_dense_many<SingleFloats>(cpu, products);
 }
 
-/// A row in the order of the packed columns.
-inline void reorder_row(std::span<const float> row, const GroupPlan& plan, float* out) {
-  for (Index block = 0; block < plan.blocks(); ++block, out += kBlock) {
-    std::memmove(out, block_of(row, plan, block, out), kBlock * sizeof(float));
-  }
-}
-
-/// Products of integer weights that order their columns alike. The input is arranged once for all, as T.
+/// Products of integer weights. The input is arranged as T: once if they all can share it, and else once for each.
 template <class T>
 void multiply_codes(Cpu& cpu, const Products& products) {
   constexpr bool bytes = std::same_as<T, ByteBlock>;
   const HostInput x = products.x;
-  const Matrix& matrix = *products.each[0].weights;
-  const GroupPlan& plan = codes_of(matrix)->plan();
-  const auto wide = [](const Product<Cpu>& product) { return codes_of(*product.weights)->bits() == 8; };
-  [[maybe_unused]] const bool bounded_pairs = WideDot::kBoundedPairs && std::ranges::any_of(products.each, wide);
+  const auto codes = [&](Index at) -> const PackedCodes& { return *codes_of(*products.each[at].weights); };
+  Index inputs = 1;
+  Index blocks = codes(0).plan().blocks();
+  for (Index at = 1; at < std::ssize(products.each); ++at) {
+    if (!share_input(codes(0), codes(at))) inputs = std::ssize(products.each);
+    blocks = std::max(blocks, codes(at).plan().blocks());
+  }
   const bool streamed = bytes && streams_faster(products);
-  const Index slab = std::min(slab_rows(x.cols()), x.rows());
-  const Index width = bytes ? plan.blocks() | 1 : plan.blocks() * kBlock + 16;  // Off the cache's period.
-  const HostTensor<T> arranged = scratch<T>(cpu, round_up(slab, 4), width);
+  const Index slab = round_up(std::min(slab_rows(x.cols()), x.rows()), 4);
+  const Index width = bytes ? blocks | 1 : blocks * kBlock + 16;  // Off the cache's period.
+  const HostTensor<T> arranged = scratch<T>(cpu, inputs * slab, width);
   const HostTensor<> sums = scratch(cpu, streamed ? 0 : cpu.threads().size(), kShareRows * kCodeTileOutputs);
-  const Index most_outputs = streamed ? kStreamBytes * matrix.rows() / matrix.bytes() : kCodeTileOutputs;
-  const Index outputs = share_outputs(cpu, products.outputs(), kChunkOutputs, most_outputs);
+  const TaskWidth task_width = streamed ? streamed_width(*products.each[0].weights, kChunkOutputs)
+                                        : TaskWidth{kChunkOutputs, kChunkOutputs, kCodeTileOutputs};
   for (Index first = 0; first < x.rows(); first += slab) {
     const Index rows = std::min(slab, x.rows() - first);
     const auto arrange = [&](Index row) {
-      if (row >= rows) {
-        std::ranges::fill(arranged.row(row), T{});
-      } else if constexpr (bytes) {
-        quantise_row(x.row(first + row), plan, bounded_pairs, arranged.row(row).data());
-      } else {
-        reorder_row(x.row(first + row), plan, arranged.row(row).data());
+      for (Index input = 0; input < inputs; ++input) {
+        const std::span<T> out = arranged.row(input * slab + row);
+        row < rows ? arrange_row(x.row(first + row), codes(input), out.data()) : void(std::ranges::fill(out, T{}));
       }
     };
-    for_each_row(cpu, streamed && rows <= 2 ? rows : round_up(rows, 4), x.cols(), arrange, 8192);
-    for_each_share(cpu, products, first, rows, outputs, [&](const Share& share, int thread) {
-      const Strided<const T> input{arranged.row(share.first_row - first).data(), width};
+    for_each_row(cpu, streamed ? rows : round_up(rows, 4), inputs * x.cols(), arrange, 8192);
+    for_each_share(cpu, products, first, rows, task_width, [&](const Share& share, int thread) {
+      const Index which = inputs == 1 ? 0 : &share.product - products.each.data();
+      const Strided<const T> input{arranged.row(which * slab + share.first_row - first).data(), width};
       if constexpr (bytes) {
         if (streamed) return stream_codes_share(share, input);
       }
@@ -83,12 +77,8 @@ inline void compute(Cpu& cpu, op::MatMul op, MutableView<Cpu> y, View<Cpu> x, co
 
 inline void compute(Cpu& cpu, op::MatMulMany /*op*/, std::span<const Product<Cpu>> products, View<Cpu> x) {
   const auto dense = [](const Product<Cpu>& product) { return codes_of(*product.weights) == nullptr; };
-  const auto in_order = [&](const Product<Cpu>& product) {
-    return !dense(product) && codes_of(*product.weights)->plan().in_order;
-  };
-  if (std::ranges::all_of(products, dense) || std::ranges::all_of(products, in_order)) {
+  if (std::ranges::all_of(products, dense) || std::ranges::none_of(products, dense))
     return multiply(cpu, {products, x});
-  }
   for (const Product<Cpu>& product : products) multiply(cpu, {{&product, 1}, x});
 }
 

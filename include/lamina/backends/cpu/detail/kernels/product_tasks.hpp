@@ -47,7 +47,12 @@ struct Share {
     store(y, accumulate ? sums + load(y, count) : sums, count);
   }
 
+  /// Rows are finished in order. Another core may hold their lines of y, so those of a later row are asked for.
   [[gnu::flatten]] void finish_row(Index row, const float* sums) const {
+    const float* y = product.y.row(first_row + row).data() + first_output;
+    constexpr Index ahead = 4;
+    if (row + ahead < rows)
+      prefetch<true>(y, ahead * product.y.stride() * Index{sizeof(float)}, outputs * Index{sizeof(float)});
     for_each_vector(outputs, [&](Index at, Index count) { finish(row, at, load(sums + at, count), count); });
   }
 };
@@ -55,24 +60,49 @@ struct Share {
 /// The most rows of a task, whose sums and packed input then stay in the L2 cache.
 inline constexpr Index kShareRows = 256;
 
-/// A multiple of `unit`, at most `most`, that gives each thread several tasks to even out with.
-inline Index share_outputs(Cpu& cpu, Index outputs, Index unit, Index most) {
-  return std::clamp(outputs / (cpu.threads().size() * 6) / unit * unit, unit, std::max(unit, most / unit * unit));
+/// The distant runs of weights that a thread reads at once, when a few rows leave it waiting for memory.
+inline constexpr int kStreams = 4;
+
+/// The outputs of a task: a multiple of `unit` and at most `most`, and if there are enough, at least `least`.
+struct TaskWidth {
+  Index unit;
+  Index least;
+  Index most;
+};
+
+/// For a few rows, which wait for memory: long streams of weights, yet a short wait for the last task.
+inline TaskWidth streamed_width(const Matrix& matrix, Index unit) {
+  const auto outputs_in = [&](Index bytes) {
+    return std::max<Index>(1, bytes * matrix.rows() / matrix.bytes() / unit);
+  };
+  return {unit, unit * outputs_in(128 << 10), unit * outputs_in(1024 << 10)};
 }
 
-/// Cuts `rows` rows from `first_row` on, of all products, into shares, and runs them as one job.
-inline void for_each_share(Cpu& cpu, const Products& products, Index first_row, Index rows, Index outputs,
+/// Cuts `rows` rows from `first_row` on into tasks of even size, which may span products, and runs them as one job.
+inline void for_each_share(Cpu& cpu, const Products& products, Index first_row, Index rows, TaskWidth width,
                            FunctionRef<void(const Share&, int thread)> body) {
-  Index across = 0;
-  for (const auto& product : products.each) across += ceil_div(product.y.cols(), outputs);
-  cpu.threads().run(across * ceil_div(rows, kShareRows), [&](Index task, int thread) {
+  const Index unit = width.unit;
+  Index units = 0;
+  for (const auto& product : products.each) units += ceil_div(product.y.cols(), unit);
+  const Index threads = cpu.threads().size();
+  const Index down = ceil_div(rows, kShareRows);
+  // Several tasks a thread let the threads even out.
+  const Index wanted = std::min(ceil_div(6 * threads, down), ceil_div(units * unit, width.least));
+  const Index needed = std::max(wanted, ceil_div(units, width.most / unit));
+  const Index across = needed == 1 ? 1 : std::min(units, round_up(needed, threads));
+  cpu.threads().run(across * down, [=](Index task, int thread) {
     const Index row = task / across * kShareRows;
-    Index index = task % across;
-    const Product<Cpu>* product = products.each.data();
-    while (index >= ceil_div(product->y.cols(), outputs)) index -= ceil_div((product++)->y.cols(), outputs);
-    body({*product, products.accumulate, first_row + row, std::min(kShareRows, rows - row), index * outputs,
-          std::min(outputs, product->y.cols() - index * outputs)},
-         thread);
+    Index begin = units * (task % across) / across * unit;
+    Index end = units * (task % across + 1) / across * unit;
+    for (const auto& product : products.each) {
+      const Index first = std::max<Index>(begin, 0);
+      const Index outputs = std::min(end, product.y.cols()) - first;
+      if (outputs > 0) {
+        body({product, products.accumulate, first_row + row, std::min(kShareRows, rows - row), first, outputs}, thread);
+      }
+      begin -= round_up(product.y.cols(), unit);
+      end -= round_up(product.y.cols(), unit);
+    }
   });
 }
 
@@ -80,8 +110,5 @@ inline void for_each_share(Cpu& cpu, const Products& products, Index first_row, 
 inline Index slab_rows(Index cols) {
   return std::clamp<Index>((Index{1} << 19) / cols / kShareRows, 1, 16) * kShareRows;
 }
-
-/// The weights that one task of a few rows reads, in bytes: long streams, yet a short wait for the last task.
-inline constexpr Index kStreamBytes = Index{1} << 20;
 
 }  // namespace lamina::detail::cpu::inline LAMINA_CPU_ISA

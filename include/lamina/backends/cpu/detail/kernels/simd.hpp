@@ -80,11 +80,12 @@ LAMINA_INLINE float max_of(Floats values) {
 }
 
 /// Asks for the lines of `bytes` bytes that start `ahead` bytes after `from`, which need not be valid addresses.
+template <bool ToWrite = false>
 LAMINA_INLINE void prefetch(const void* from, Index ahead, Index bytes = kCacheLine) {
   const auto first = reinterpret_cast<std::uintptr_t>(from) + ahead;
   LAMINA_UNROLL
   for (Index at = 0; at < bytes; at += kCacheLine) {
-    __builtin_prefetch(reinterpret_cast<const void*>(first + at));  // NOLINT(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(first + at), ToWrite);  // NOLINT(performance-no-int-to-ptr)
   }
 }
 
@@ -134,11 +135,16 @@ struct SingleFloats {
   LAMINA_INLINE static Floats add(Floats sum, Floats a, Floats b) { return fma(a, b, sum); }
 };
 
+struct NothingAhead {
+  void operator()(const void* /*b*/) const {}
+};
+
 /// c[Rows, Vectors * kLanes] += a[Rows, depth] b[depth, Vectors * kLanes], or = if `fresh`. It is the inner loop of
 /// every float product and of attention. Each sum runs over the depth in order, whatever the size of the tile.
-template <int Rows, int Vectors, class T, class Lanes = SingleFloats>
-LAMINA_INLINE void multiply_tile(Strided<float> c, bool fresh, Strided<const float> a, Strided<const T> b,
-                                 Index depth) {
+/// It shows each row of b to `ahead`, which may prefetch what lies beyond it.
+template <int Rows, int Vectors, class T, class Lanes = SingleFloats, class Ahead = NothingAhead>
+LAMINA_INLINE void multiply_tile(Strided<float> c, bool fresh, Strided<const float> a, Strided<const T> b, Index depth,
+                                 Ahead ahead = {}) {
   Floats sums[Rows][Vectors];
   LAMINA_UNROLL
   for (int row = 0; row < Rows; ++row) {
@@ -147,6 +153,7 @@ LAMINA_INLINE void multiply_tile(Strided<float> c, bool fresh, Strided<const flo
   }
   _Pragma("GCC unroll 2")
   for (Index at = 0; at < depth; ++at) {
+    ahead(b[at]);
     Floats right[Vectors];
     LAMINA_UNROLL
     for (int v = 0; v < Vectors; ++v) right[v] = load(b[at] + v * kLanes);
@@ -164,20 +171,23 @@ LAMINA_INLINE void multiply_tile(Strided<float> c, bool fresh, Strided<const flo
   }
 }
 
-/// multiply_tile for any number of rows, `Width` columns wide.
+/// multiply_tile for any number of rows, `Width` columns wide. It prefetches what lies `ahead` bytes beyond b.
 template <Index Width, class T>
-void multiply_strip(Index rows, Strided<float> c, bool fresh, Strided<const float> a, Strided<const T> b, Index depth) {
+void multiply_strip(Index rows, Strided<float> c, bool fresh, Strided<const float> a, Strided<const T> b, Index depth,
+                    Index ahead = 0) {
+  const auto fetch = [ahead](const T* line) { prefetch(line, ahead); };
   Index row = 0;
   const auto take = [&]<int Rows, int Vectors>() __attribute__((always_inline)) {
     for (; row + Rows <= rows; row += Rows) {
       for (Index col = 0; col < Width; col += Vectors * kLanes) {
         multiply_tile<Rows, Vectors, T>({c[row] + col, c.stride}, fresh, {a[row], a.stride}, {b.data + col, b.stride},
-                                        depth);
+                                        depth, fetch);
       }
     }
   };
   constexpr int wide = std::min<int>(4, Width / kLanes);
   take.template operator()<6, 2>();
+  take.template operator()<3, wide>();
   take.template operator()<2, wide>();
   take.template operator()<1, wide>();
 }
