@@ -3,15 +3,16 @@
 
     peers.py --llama-bench PATH [--rounds 3] [--only TEXT] [--json docs/performance.json]
 
-Text models meet a llama-bench on random GGUF files of the same shapes, written to --scratch. Speech models meet
-PyTorch in float32, on random weights at the published sizes. It needs numpy and gguf, and for speech transformers.
+Text models meet a llama-bench on random GGUF files of the same shapes, written to --scratch, in the fastest of its
+formats of that size. Speech models meet PyTorch and ONNX Runtime. It needs numpy and ik_llama.cpp's gguf-py folder on
+PYTHONPATH, and for speech transformers, onnx and onnxruntime.
 """
 
 import argparse
+import functools
 import json
 import statistics
 import subprocess
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,44 +21,35 @@ from random_gguf import write_random_gguf
 
 ROOT = Path(__file__).resolve().parents[1]
 Figures = dict[str, float]
+Side = Callable[[], Figures]
+PREFILL, DECODE = "prefill tokens/s", "decode tokens/s"
 
 
 @dataclass
 class Contest:
-    """Both sides give figures by the same names. `targets` has the ratios aimed for; more is always faster."""
+    """All sides give figures by the same names. `targets` has the ratios aimed for; more is always faster."""
 
     name: str
-    peer_name: str
-    ours: Callable[[], Figures]
-    peer: Callable[[], Figures]
+    ours: Side
+    peers: dict[str, Side]
     targets: dict[str, float]
 
 
-def run_json(*command: object) -> dict | list:
-    return json.loads(
-        subprocess.run([str(part) for part in command], check=True, capture_output=True, text=True).stdout
-    )
-
-
-def median_seconds(work: Callable[[], object], repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+def output_of(*command: object) -> str:
+    return subprocess.run([str(part) for part in command], check=True, capture_output=True, text=True).stdout
 
 
 class Sides:
     def __init__(self, args: argparse.Namespace) -> None:
         self.args = args
 
-    def lamina(self, names: dict[str, str], *flags: object) -> Figures:
-        figures = run_json(self.args.lamina, "bench", *flags, "--threads", self.args.threads, "--repeats", 1, "--json")
+    def lamina(self, names: dict[str, str], *flags: object, repeats: int = 1) -> Figures:
+        common = ("--threads", self.args.threads, "--repeats", repeats, "--json")
+        figures = json.loads(output_of(self.args.lamina, "bench", *flags, *common))
         return {name: figures[field] for name, field in names.items()}
 
     def lamina_text(self, preset: str, weights: str, prompt: int, new: int, streams: int = 1) -> Figures:
-        names = {"prefill tokens/s": "prefill_tokens_per_s", "decode tokens/s": "decode_tokens_per_s"}
+        names = {PREFILL: "prefill_tokens_per_s", DECODE: "decode_tokens_per_s"}
         return self.lamina(
             names, preset, "--weights", weights, "--prompt-tokens", prompt, "--new-tokens", new, "--streams", streams
         )
@@ -68,90 +60,66 @@ class Sides:
         if not path.exists():
             write_random_gguf(preset, kind, path)
         work = ["-p", prompt if prompt <= 256 else 0, "-n", 0, "-gp", f"{prompt},{new}", "-r", 1]
-        results = run_json(self.args.llama_bench, "-m", path, "-t", self.args.threads, "-rtr", 1, *work, "-o", "json")
-        return {"decode tokens/s" if result["n_gen"] else "prefill tokens/s": result["avg_ts"] for result in results}
+        results = output_of(self.args.llama_bench, "-m", path, "-t", self.args.threads, "-rtr", 1, *work, "-o", "json")
+        return {DECODE if result["n_gen"] else PREFILL: result["avg_ts"] for result in json.loads(results)}
 
     def torch_mimi(self) -> Figures:
-        import torch
-        from transformers import MimiConfig, MimiModel
+        from speech_peers import torch_mimi_seconds
 
-        torch.set_num_threads(self.args.threads)
-        model, frame = MimiModel(MimiConfig()).eval(), torch.randn(1, 1, 1920) / 10
-        with torch.inference_mode():
-            seconds = median_seconds(lambda: model.decode(model.encode(frame, num_quantizers=8).audio_codes), 30)
-        return {"ms a frame": 1e3 * seconds}
+        return {"ms a frame": 1e3 * torch_mimi_seconds(self.args.threads)}
 
-    def torch_wavlm(self) -> Figures:
-        import torch
-        from transformers import WavLMConfig, WavLMModel
+    def onnx_wavlm(self, int8: bool) -> Figures:
+        from speech_peers import onnx_wavlm_seconds
 
-        torch.set_num_threads(self.args.threads)
-        sizes = {"hidden_size": 1024, "num_hidden_layers": 24, "num_attention_heads": 16, "intermediate_size": 4096}
-        model = WavLMModel(WavLMConfig(**sizes, feat_extract_norm="layer", do_stable_layer_norm=True)).eval()
-        with torch.inference_mode():
-            model(torch.randn(1, 16000))
-            return {"seconds": median_seconds(lambda: model(torch.randn(1, 160000) / 10), 1)}
+        return {"seconds": onnx_wavlm_seconds(self.args.threads, self.args.scratch, int8)}
 
-    def text(self, name: str, preset: str, weights: str, kind: str, prompt: int, new: int, **targets: float) -> Contest:
+    def text(self, name: str, model: tuple[str, str], kinds: str, tokens: tuple[int, int], targets: Figures) -> Contest:
+        """`model` is a preset and its format, and `tokens` those of the prompt and those that follow."""
+        peers = {
+            f"ik_llama.cpp {kind}": functools.partial(self.llama_bench, model[0], kind, *tokens)
+            for kind in kinds.split()
+        }
+        return Contest(name, lambda: self.lamina_text(*model, *tokens), peers, targets)
+
+    def wavlm(self, name: str, weights: str, target: float) -> Contest:
         return Contest(
-            name,
-            f"ik_llama.cpp {kind}",
-            lambda: self.lamina_text(preset, weights, prompt, new),
-            lambda: self.llama_bench(preset, kind, prompt, new),
-            {f"{phase} tokens/s": target for phase, target in targets.items()},
+            f"WavLM-large {name}, 10 s",
+            lambda: self.lamina({"seconds": "encoder_s"}, "wavlm-large", "--weights", weights, repeats=3),
+            {f"ONNX Runtime {name}": lambda: self.onnx_wavlm(weights == "int8")},
+            {"seconds": target},
         )
 
     def contests(self) -> Iterator[Contest]:
         qwen = "qwen3-1.7b"
-        yield self.text("Qwen3-1.7B BF16", qwen, "stored", "BF16", 256, 16, prefill=1.15, decode=1.0)
-        yield self.text("Qwen3-1.7B int8", qwen, "int8", "Q8_0", 256, 32, prefill=1.1, decode=1.2)
-        yield self.text("Qwen3-1.7B int4", qwen, "int4", "Q4_0", 256, 32, prefill=1.5, decode=1.25)
-        yield self.text("GLM-4-9B GPTQ", "glm-4-9b", "stored", "Q4_0", 256, 12, prefill=1.5, decode=1.2)
-        yield self.text("Qwen3-1.7B int4 after 4096 tokens", qwen, "int4", "Q4_0", 4096, 32, decode=1.1)
-        streams = [lambda count=count: self.lamina_text(qwen, "int4", 64, 32, count) for count in (8, 1)]
-        yield Contest("Qwen3-1.7B int4, 8 streams", "lamina, 1 stream", *streams, {"decode tokens/s": 3.0})
-        mimi = {"ms a frame": "frame_ms_median"}
-        yield Contest(
-            "Mimi, 8 codebooks",
-            "PyTorch",
-            lambda: self.lamina(mimi, "mimi", "--codebooks", 8),
-            self.torch_mimi,
-            {"ms a frame": 3.0},
-        )
-        wavlm = {"seconds": "encoder_s"}
-        yield Contest(
-            "WavLM-large, 10 s",
-            "PyTorch",
-            lambda: self.lamina(wavlm, "wavlm-large"),
-            self.torch_wavlm,
-            {"seconds": 1.3},
-        )
+        # The peer's best integer kernels need VNNI.
+        vnni = "VNNI" in output_of(self.args.lamina, "--version")
+        integers = {PREFILL: 1.6, DECODE: 1.3} if vnni else {PREFILL: 2.4, DECODE: 1.7}
+        yield self.text("Qwen3-1.7B BF16", (qwen, "stored"), "BF16", (256, 64), {PREFILL: 1.4, DECODE: 1.15})
+        yield self.text("Qwen3-1.7B int8", (qwen, "int8"), "Q8_0 Q8_K_R8", (256, 128), integers)
+        yield self.text("Qwen3-1.7B int4", (qwen, "int4"), "Q4_0 Q4_K IQ4_XS", (256, 192), integers)
+        yield self.text("GLM-4-9B GPTQ", ("glm-4-9b", "stored"), "Q4_0", (256, 48), integers)
+        yield self.text("Qwen3-1.7B int4 after 4096 tokens", (qwen, "int4"), "Q4_0", (4096, 128), {DECODE: 1.1})
+        eight, one = (functools.partial(self.lamina_text, qwen, "int4", 64, 96, count) for count in (8, 1))
+        yield Contest("Qwen3-1.7B int4, 8 streams", eight, {"lamina, 1 stream": one}, {DECODE: 3.0})
+        mimi = functools.partial(self.lamina, {"ms a frame": "frame_ms_median"}, "mimi", "--codebooks", 8)
+        yield Contest("Mimi, 8 codebooks", mimi, {"PyTorch": self.torch_mimi}, {"ms a frame": 3.0})
+        yield self.wavlm("float32", "stored", 1.5)
+        yield self.wavlm("int8", "int8", 1.6)
 
 
 def measure(contest: Contest, rounds: int) -> Iterator[dict]:
-    pairs = []
-    for round_number in range(rounds):  # Each side goes first in turn.
-        order = (contest.ours, contest.peer) if round_number % 2 == 0 else (contest.peer, contest.ours)
-        results = {side: side() for side in order}
-        pairs.append((results[contest.ours], results[contest.peer]))
+    sides = [("lamina", contest.ours), *contest.peers.items()]
+    # Each round runs the sides in the opposite order to the last.
+    results = [{name: side() for name, side in sides[:: (-1) ** number]} for number in range(rounds)]
     for figure, target in contest.targets.items():
-        ours, peers = ([pair[side][figure] for pair in pairs] for side in (0, 1))
-        ratios = [a / b if figure.endswith("/s") else b / a for a, b in zip(ours, peers, strict=True)]
-        medians = {
-            "ours": statistics.median(ours),
-            "peer": statistics.median(peers),
-            "ratio": statistics.median(ratios),
-        }
-        spread = {"least": min(ratios), "most": max(ratios)}
-        rounded = {name: round(value, 2) for name, value in (medians | spread).items()}
-        yield {
-            "work": contest.name,
-            "figure": figure,
-            "against": contest.peer_name,
-            "target": target,
-            "rounds": rounds,
-            **rounded,
-        }
+        power = 1 if figure.endswith("/s") else -1
+        medians = {name: statistics.median(result[name][figure] for result in results) for name, _ in sides}
+        best = max((medians[name] ** power, name) for name in contest.peers)[1]
+        ratios = [(result["lamina"][figure] / result[best][figure]) ** power for result in results]
+        numbers = {"ours": medians["lamina"], "peer": medians[best], "ratio": statistics.median(ratios)}
+        numbers |= {"least": min(ratios), "most": max(ratios)}
+        row = {"work": contest.name, "figure": figure, "against": best, "target": target, "rounds": rounds}
+        yield row | {name: round(value, 2) for name, value in numbers.items()}
 
 
 def main() -> None:

@@ -8,16 +8,28 @@ import numpy as np
 from random_checkpoint import published_sizes
 
 HEAD = 128
+# Formats that the gguf package cannot round to get random codes. Each of their blocks starts with this many F16 scales.
+LEADING_SCALES = {"Q4_K": 2, "IQ4_XS": 1, "Q8_K_R8": 8}
+
+
+def random_blocks(rows: int, columns: int, stored: gguf.GGMLQuantizationType) -> np.ndarray:
+    rows_a_block = 8 if stored.name.endswith("_R8") else 1
+    size = gguf.GGML_QUANT_SIZES[stored][1] * rows_a_block
+    blocks = np.random.default_rng(0).integers(0, 128, (rows // rows_a_block * columns // 256, size), np.uint8)
+    blocks.view(np.float16)[:, : LEADING_SCALES[stored.name]] = 1e-4
+    return blocks.reshape(rows, -1)
 
 
 @functools.cache
 def random_matrix(rows: int, columns: int, stored: gguf.GGMLQuantizationType) -> np.ndarray:
+    if stored.name in LEADING_SCALES:
+        return np.tile(random_blocks(128, columns, stored), (rows // 128, 1))
     block = np.random.default_rng(0).normal(0, 0.02, (128, columns)).astype(np.float32)
     return np.tile(gguf.quants.quantize(block, stored), (rows // 128, 1))
 
 
 def write_random_gguf(preset: str, kind: str, path: Path) -> None:
-    """`kind` is BF16, Q8_0 or Q4_0."""
+    """`kind` is BF16, Q8_0, Q4_0, Q4_K, IQ4_XS or Q8_K_R8. The last needs ik_llama.cpp's own gguf package."""
     qwen = preset == "qwen3-1.7b"
     layers, width, heads, kv_heads, inner, vocabulary = published_sizes("qwen3" if qwen else "chatglm")
     # GLM-4 is written as a Llama of its sizes, with its embedding and output layer in F16 as in the GPTQ checkpoint.
@@ -37,9 +49,10 @@ def write_random_gguf(preset: str, kind: str, path: Path) -> None:
     writer.add_tokenizer_model("no_vocab")
 
     norms = {"output_norm": width}
-    matrices = {
-        key: (vocabulary, width, kind if qwen else "F16") for key in ["token_embd", "output"][: 1 if qwen else 2]
-    }
+    # An embedding must be read by rows, which interleaved formats forbid; its size costs a step nothing.
+    ends = {"token_embd": "Q4_0", "output": kind} if kind in LEADING_SCALES else {"token_embd": kind}
+    ends = ends if qwen else {"token_embd": "F16", "output": "F16"}
+    matrices = {key: (vocabulary, width, name) for key, name in ends.items()}
     queries, keys = heads * HEAD, kv_heads * HEAD
     shapes = {
         "attn_q": (queries, width),
