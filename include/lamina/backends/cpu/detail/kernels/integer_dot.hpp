@@ -39,6 +39,8 @@ LAMINA_INLINE void dot_block(const std::byte* const (&panels)[Panels], Index off
   }
   Ints sums[Rows][Panels];
   Ints first_half[Rows][Panels];
+  LAMINA_UNROLL
+  for (int at = 0; at < Rows * Panels; ++at) sums[at / Panels][at % Panels] = first_half[at / Panels][at % Panels] = 0;
   LAMINA_UNROLL_STEPS
   for (int step = 0; step < kSteps; ++step) {
     const bool fresh = step == 0 || (in_halves && step == kSteps / 2);
