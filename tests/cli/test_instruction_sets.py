@@ -16,6 +16,7 @@ AVX2 = {"avx2", "fma", "f16c", "bmi1", "bmi2", "movbe", "abm"}
 AVX512 = AVX2 | {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"}
 # The best first: its name in LAMINA_ISA and in --version, and the flags that Linux lists for it.
 SETS = [
+    ("avx512-amx", "AVX-512 with VNNI and AMX", AVX512 | {"avx512_vnni", "avx512_bf16", "amx_bf16"}),
     ("avx512-vnni", "AVX-512 with VNNI", AVX512 | {"avx512_vnni"}),
     ("avx512", "AVX-512", AVX512),
     ("avx2-vnni", "AVX2 with VNNI", AVX2 | {"avx_vnni"}),

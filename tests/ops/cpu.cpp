@@ -21,6 +21,7 @@ TEST_CASE("the kernels are those that LAMINA_ISA asks for, and their vectors are
                                                  {"avx2-vnni", "AVX2 with VNNI"},
                                                  {"avx512", "AVX-512"},
                                                  {"avx512-vnni", "AVX-512 with VNNI"},
+                                                 {"avx512-amx", "AVX-512 with VNNI and AMX"},
                                                  {"neon", "NEON"},
                                                  {"neon-dotprod", "NEON with dotprod"}};
   const std::string name(Cpu::instruction_set());

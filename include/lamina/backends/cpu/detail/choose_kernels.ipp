@@ -29,6 +29,7 @@ struct Candidate {
 
 // Each list has the best first, and ends with a set that always runs.
 #if defined(LAMINA_KERNELS_X86)
+LAMINA_DECLARE_TABLE(avx512_amx)
 LAMINA_DECLARE_TABLE(avx512_vnni)
 LAMINA_DECLARE_TABLE(avx512)
 LAMINA_DECLARE_TABLE(avx2_vnni)
@@ -40,7 +41,10 @@ inline std::vector<Candidate> candidates() {
   __builtin_cpu_init();
   const bool has_avx2 = __builtin_cpu_supports("x86-64-v3");
   const bool has_avx512 = __builtin_cpu_supports("x86-64-v4");
-  return {{"avx512-vnni", &avx512_vnni::kTable, has_avx512 && __builtin_cpu_supports("avx512vnni")},
+  const bool has_vnni = has_avx512 && __builtin_cpu_supports("avx512vnni");
+  const bool has_amx = has_vnni && __builtin_cpu_supports("avx512bf16") && __builtin_cpu_supports("amx-bf16");
+  return {{"avx512-amx", &avx512_amx::kTable, has_amx},
+          {"avx512-vnni", &avx512_vnni::kTable, has_vnni},
           {"avx512", &avx512::kTable, has_avx512},
           {"avx2-vnni", &avx2_vnni::kTable, has_avx2 && __builtin_cpu_supports("avxvnni")},
           {"avx2", &avx2::kTable, has_avx2},

@@ -64,7 +64,11 @@ struct BFloatPairs {
 #endif
 
 #ifdef __AVX512VNNI__
+#ifdef LAMINA_CPU_AMX
+inline constexpr std::string_view kInstructionSet = "AVX-512 with VNNI and AMX";
+#else
 inline constexpr std::string_view kInstructionSet = "AVX-512 with VNNI";
+#endif
 
 struct NarrowDot : WholeSums<0> {
   LAMINA_INLINE static Ints add(Ints sum, Ints codes, Ints x) { return _mm512_dpbusd_epi32(sum, codes, x); }

@@ -3,7 +3,10 @@
 // Which kernels this unit's flags select. Their namespace, LAMINA_CPU_ISA, keeps them apart from those of other sets.
 #if defined(__AVX512BW__) && defined(__AVX512DQ__) && defined(__AVX512CD__)
 #define LAMINA_CPU_AVX512
-#ifdef __AVX512VNNI__
+#if defined(__AMX_BF16__) && defined(__AVX512BF16__) && defined(__AVX512VNNI__) && defined(__linux__)
+#define LAMINA_CPU_AMX
+#define LAMINA_CPU_ISA avx512_amx
+#elif defined(__AVX512VNNI__)
 #define LAMINA_CPU_ISA avx512_vnni
 #else
 #define LAMINA_CPU_ISA avx512

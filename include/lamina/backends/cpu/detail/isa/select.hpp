@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/backends/cpu/detail/isa/amx.hpp>
 #include <lamina/backends/cpu/detail/isa/avx2.hpp>
 #include <lamina/backends/cpu/detail/isa/avx512.hpp>
 #include <lamina/backends/cpu/detail/isa/neon.hpp>

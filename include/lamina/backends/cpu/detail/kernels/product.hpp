@@ -7,6 +7,7 @@
 #include <lamina/backends/cpu/detail/kernels/dense_tiles.hpp>
 #include <lamina/backends/cpu/detail/kernels/integer_streams.hpp>
 #include <lamina/backends/cpu/detail/kernels/integer_tiles.hpp>
+#include <lamina/backends/cpu/detail/kernels/matrix_tiles.hpp>
 
 namespace lamina::detail::cpu::inline LAMINA_CPU_ISA {
 
@@ -14,11 +15,8 @@ inline void multiply_dense(Cpu& cpu, const Products& products) {
   const HostInput x = products.x;
   if (x.rows() <= kPanelRows * 3 / 4) return multiply_dense_few(cpu, products);
 #ifdef LAMINA_HAS_BFLOAT_PAIRS
-  const auto bf16 = [](const Product<Cpu>& product) { return product.weights->dense_type() == DType::bf16; };
-  if (cpu.precision() == Precision::fast && BFloatPairs::faster() && x.cols() % 2 == 0 &&
-      std::ranges::all_of(products.each, bf16)) {
+  if (cpu.precision() == Precision::fast && BFloatPairs::faster() && x.cols() % 2 == 0 && products.all_bf16())
     return multiply_dense_many<BFloatPairs>(cpu, products);
-  }
 #endif
   multiply_dense_many<SingleFloats>(cpu, products);
 }
@@ -64,6 +62,9 @@ void multiply_codes(Cpu& cpu, const Products& products) {
 
 inline void multiply(Cpu& cpu, const Products& products) {
   if (products.x.empty() || products.outputs() == 0) return;
+#ifdef LAMINA_CPU_AMX
+  if (cpu.precision() == Precision::fast && suits_matrix_unit(products)) return multiply_on_matrix_unit(cpu, products);
+#endif
   if (codes_of(*products.each[0].weights) == nullptr) return multiply_dense(cpu, products);
   if (cpu.precision() == Precision::exact) return multiply_codes<float>(cpu, products);
   multiply_codes<ByteBlock>(cpu, products);

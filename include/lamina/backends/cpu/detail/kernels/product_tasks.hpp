@@ -29,6 +29,10 @@ struct Products {
     for (const auto& product : each) total += product.y.cols();
     return total;
   }
+
+  bool all_bf16() const {
+    return std::ranges::all_of(each, [](const auto& product) { return product.weights->dense_type() == DType::bf16; });
+  }
 };
 
 /// A task: some rows and outputs of one product. No sum is split between tasks, so their sizes are free.
