@@ -18,6 +18,8 @@ if(LAMINA_SIMDE_DIR AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND CMAKE_CXX_COM
   target_compile_options(test_ops_avx512 PRIVATE -march=x86-64-v3 -Og -Wno-psabi
     -include "${CMAKE_CURRENT_SOURCE_DIR}/simde_avx512.hpp")
   target_compile_definitions(test_ops_avx512 PRIVATE $<$<BOOL:${LAMINA_TEST_SIMDE_WITHOUT_VNNI}>:LAMINA_WITHOUT_VNNI>)
+  add_test(NAME ops_avx512_amx_refused COMMAND test_ops_avx512 --test-case=*product*,*extreme*,*BF16*)
+  set_tests_properties(ops_avx512_amx_refused PROPERTIES ENVIRONMENT LAMINA_TEST_REFUSE_AMX=1)
 endif()
 
 if(LAMINA_TEST_HEADER_ONLY_KERNELS)

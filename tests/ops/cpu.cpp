@@ -34,6 +34,18 @@ TEST_CASE("the kernels are those that LAMINA_ISA asks for, and their vectors are
   CHECK(outputs == 4 * (name.starts_with("AVX-512") ? 16 : name.starts_with("AVX2") ? 8 : 4));
 }
 
+TEST_CASE("in fast precision, a product with F32 or F16 weights keeps about 16 bits of each value") {
+  for (std::uint64_t seed = 0; seed < 12; ++seed) {
+    const auto script = [seed](auto& rig) {
+      const ProductShape shape{rig.dice.between(32, 70), rig.dice.between(1, 400), rig.dice.between(1, 70)};
+      const DType dtype = seed % 2 == 0 ? DType::f32 : DType::f16;
+      return run_product(rig, shape, dense_weights(rig.dice, shape.out, shape.in, dtype));
+    };
+    // Values rounded to BF16 would be off by 3e-3.
+    CHECK_MESSAGE(departure(seed, script, Precision::fast) <= 4e-5, "seed ", seed);
+  }
+}
+
 TEST_CASE("every F16 and BF16 value is widened exactly") {
   Context<Cpu> ctx;
   std::vector<std::uint16_t> bits(65536);

@@ -104,6 +104,17 @@ TEST_CASE("inputs that BF16 can hold meet BF16 weights without loss, also in fas
   }
 }
 
+TEST_CASE("products of many rows of every width of code, and with more outputs than a task takes") {
+  for (std::uint64_t seed = 0; seed < 24; ++seed) {
+    const auto script = [seed](auto& rig) {
+      const ProductShape shape{rig.dice.between(32, 70), rig.dice.between(1, seed < 2 ? 70 : 700),
+                               seed < 2 ? 1100 : rig.dice.between(1, 70)};
+      return run_product(rig, shape, RandomCodes(rig.dice, awkward_codes(rig.dice, shape)).weights());
+    };
+    CHECK_MESSAGE(departure(seed, script, Precision::fast) <= kFastTolerance, "seed ", seed);
+  }
+}
+
 TEST_CASE("packing keeps every weight") {
   for (std::uint64_t seed = 0; seed < 40; ++seed) {
     Rig<Tested> rig({Precision::exact}, seed);

@@ -32,5 +32,8 @@
 #define __AVX512BW__ 1
 #ifndef LAMINA_WITHOUT_VNNI
 #define __AVX512VNNI__ 1
+#define __AVX512BF16__ 1
+#define __AMX_BF16__ 1
+#include "simulated_amx.hpp"
 #endif
 #endif
