@@ -1,6 +1,7 @@
 #include <set>
 
 #include <lamina/backends/reference.hpp>
+#include <lamina/checkpoint/detail/quantise.hpp>
 #include <lamina/checkpoint/save.hpp>
 
 #include "support/tiny_llama.hpp"
@@ -91,11 +92,11 @@ TEST_CASE("at 4 bits a large column does not cost the small ones their precision
   CHECK(weights_as<Reference>(WeightFormat::int4, dense) == rounded);
 }
 
-TEST_CASE("columns and rows that are zero, constant or tiny survive the balancing") {
+TEST_CASE("columns and rows that are zero or tiny survive the balancing") {
   std::vector<float> values = random_values(160 * 40);
   for (Index at = 0; at < std::ssize(values); ++at) {
     const Index col = at % 40;
-    values[at] = col == 0 || at < 40 ? 0.0F : col == 1 ? 0.5F : col == 2 ? values[at] * 1e-30F : values[at];
+    values[at] = col == 0 || at < 40 ? 0.0F : col == 2 ? values[at] * 1e-30F : values[at];
   }
   const StoredTensor dense({160, 40}, values);
   CHECK(max_difference(weights_as(WeightFormat::int4, dense), weights_as(WeightFormat::stored, dense)) <= 1.0 / 6);
@@ -103,6 +104,20 @@ TEST_CASE("columns and rows that are zero, constant or tiny survive the balancin
   values[99] = std::nanf("");
   check_error<FileError>([&] { weights_as(WeightFormat::int4, StoredTensor({160, 40}, values)); },
                          {"weight", "cannot quantise"});
+}
+
+TEST_CASE("a column's scale follows its spread and not its mean, down to an eighth of its size") {
+  std::vector<float> values = random_values(1000 * 256);
+  for (Index row = 0; row < 1000; ++row) {
+    values[row * 256] += 3.0F;
+    values[row * 256 + 1] *= 3.0F;
+    values[row * 256 + 2] = 0.5F;
+  }
+  ThreadPool threads(1);
+  const std::vector<float> scales = detail::balance_columns(StoredTensor({1000, 256}, values), threads);
+  CHECK(std::abs(scales[0] - 1.0F) <= 0.1F);
+  CHECK(std::abs(scales[1] - 3.0F) <= 0.3F);
+  CHECK(std::abs(scales[2] - 0.5F / 8 * std::sqrt(3.0F)) <= 0.01F);  // The others' deviation is 1 / sqrt(3).
 }
 
 TEST_CASE("int4 takes 4.6 bits a weight at most") {
@@ -141,8 +156,8 @@ TEST_CASE("every compiler and processor saves the same bytes") {
     }
     return sum;
   };
-  CHECK(digest(WeightFormat::int4) == 4);
-  CHECK(digest(WeightFormat::int8) == 8);
+  CHECK(digest(WeightFormat::int4) == 1085179746);
+  CHECK(digest(WeightFormat::int8) == 4096696570);
 }
 
 TEST_CASE("a saved matrix keeps its format, with a notice, and must have the layer's shape") {

@@ -13,17 +13,10 @@
 
 namespace lamina::detail::cpu {
 
-/// The sum of the products of two words that each hold a pair of BF16 values.
-inline float pair_product(float a, float b) {
-  const auto low = [](float word) { return std::bit_cast<float>(std::bit_cast<std::uint32_t>(word) << 16); };
-  const auto high = [](float word) { return std::bit_cast<float>(std::bit_cast<std::uint32_t>(word) & 0xffff0000U); };
-  return low(a) * low(b) + high(a) * high(b);
-}
-
-inline __m512 add_pair_products(__m512 sum, __m512bh a, __m512bh b) {
-  for (int at = 0; at < 16; ++at)
-    sum[at] += pair_product(reinterpret_cast<__m512>(a)[at], reinterpret_cast<__m512>(b)[at]);
-  return sum;
+/// Each lane of `a` and `b` holds a pair of BF16 values.
+template <class Sums, class Words>
+[[gnu::always_inline]] inline Sums add_pair_products(Sums sums, Words a, Words b) {
+  return sums + Sums(a << 16) * Sums(b << 16) + Sums(a & 0xffff0000U) * Sums(b & 0xffff0000U);
 }
 
 inline __v32hu round_to_bfloats(__m512 second, __m512 first) {
@@ -50,11 +43,13 @@ class MatrixUnit {
 
   void multiply(float* sums, bool fresh, const float* a, Index a_stride, const float* b, Index steps,
                 auto& meanwhile) const {
-    for (Index at = 0; at < kSide * kSide; ++at) {
-      float sum = fresh ? 0.0F : sums[at];
-      for (Index pair = 0; pair < steps * kStep; ++pair)
-        sum += pair_product(a[at / kSide * a_stride + pair], b[pair * kSide + at % kSide]);
-      sums[at] = sum;
+    for (Index at = 0; at < kSide * kSide; at += 8) {
+      __m256 sum = fresh ? __m256{} : _mm256_loadu_ps(sums + at);
+      for (Index pair = 0; pair < steps * kStep; ++pair) {
+        sum = add_pair_products(sum, __v8su(_mm256_broadcast_ss(a + at / kSide * a_stride + pair)),
+                                __v8su(_mm256_loadu_ps(b + pair * kSide + at % kSide)));
+      }
+      _mm256_storeu_ps(sums + at, sum);
     }
     for (Index step = 0; step < steps; ++step) meanwhile();
   }
@@ -63,4 +58,4 @@ class MatrixUnit {
 }  // namespace lamina::detail::cpu
 
 #define _mm512_cvtne2ps_pbh lamina::detail::cpu::round_to_bfloats
-#define _mm512_dpbf16_ps lamina::detail::cpu::add_pair_products
+#define _mm512_dpbf16_ps(sums, a, b) lamina::detail::cpu::add_pair_products(__m512(sums), __v16su(a), __v16su(b))

@@ -12,9 +12,10 @@
 
 namespace lamina::detail {
 
-/// Finds a scale for each column of a matrix, by dividing rows and columns in turn by their root mean squares.
-/// Without those, one large column sets the step of its whole group. Every sum has a fixed order, so the result depends
-/// on neither the processor nor the threads.
+/// Finds a scale for each column of a matrix, by dividing rows and columns in turn by their standard deviations.
+/// Without those, one large column sets the step of its whole group. A column's mean must not count: output layers have
+/// such columns where the input is largest, and a large scale would magnify their rounding errors.
+/// Every sum has a fixed order, so the result depends on neither the processor nor the threads.
 class ColumnBalancer {
  public:
   explicit ColumnBalancer(const StoredTensor& dense)
@@ -34,31 +35,38 @@ class ColumnBalancer {
   }
 
  private:
-  static constexpr int kRounds = 8;
+  static constexpr int kRounds = 3;
   static constexpr Index kParts = 16;
   static constexpr Index kRun = 32;
   static constexpr float kRange = 64.0F;  ///< No scale is further than this factor from the mean.
 
-  /// Sums of squares, for a run of columns.
-  struct Run {
+  /// Of a run of rows or of columns.
+  struct Moments {
+    std::array<float, kRun> sums{};
     std::array<float, kRun> squares{};
 
     void add(const float* values, auto factor_of) {
       LAMINA_UNFUSED
       std::array<float, kRun> scaled;
       for (Index at = 0; at < kRun; ++at) scaled[at] = values[at] * factor_of(at);
-      for (Index at = 0; at < kRun; ++at) squares[at] += scaled[at] * scaled[at];
+      for (Index at = 0; at < kRun; ++at) {
+        sums[at] += scaled[at];
+        squares[at] += scaled[at] * scaled[at];
+      }
     }
   };
-  using Sums = std::vector<Run>;
+  using Sums = std::vector<Moments>;
 
-  /// Zero where it is too small or too large to divide by.
-  static float root_mean(float squares, Index count) {
-    const float found = std::sqrt(squares / static_cast<float>(count));
+  /// Values that are nearly constant would have next to none, so it is at least an eighth of their root mean square.
+  static float deviation(float sum, float squares, Index count) {
+    LAMINA_UNFUSED
+    const float mean = sum / static_cast<float>(count);
+    const float mean_square = squares / static_cast<float>(count);
+    const float found = std::sqrt(std::max(mean_square - mean * mean, mean_square / 64));
     return found > 1e-18F && found < 1e18F ? found : 0.0F;
   }
 
-  /// Sums each column over a part of the rows, each of them divided by its size under the present scales.
+  /// Sums each column over a part of the rows, each of them divided by its deviation under the present scales.
   void sum_rows(Index part, Sums& columns) const {
     const Index runs = std::ssize(inverse_) / kRun;
     columns.assign(runs, {});
@@ -66,9 +74,10 @@ class ColumnBalancer {
     for (Index index = rows_ * part / kParts; index < rows_ * (part + 1) / kParts; ++index) {
       dense_.read(index * cols_, std::span(row).first(cols_));
       with_wide_vectors([&] {
-        Run own;
+        Moments own;
         for (Index col = 0; col < cols_; col += kRun) own.add(&row[col], [&](Index at) { return inverse_[col + at]; });
-        const float size = root_mean(std::accumulate(own.squares.begin(), own.squares.end(), 0.0F), cols_);
+        const auto total = [](const auto& lanes) { return std::accumulate(lanes.begin(), lanes.end(), 0.0F); };
+        const float size = deviation(total(own.sums), total(own.squares), cols_);
         if (size == 0.0F) return;
         const auto factor = [inverse = 1.0F / size](Index /*at*/) { return inverse; };
         for (Index run = 0; run < runs; ++run) columns[run].add(&row[run * kRun], factor);
@@ -78,9 +87,13 @@ class ColumnBalancer {
 
   void rescale(const std::vector<Sums>& parts, std::vector<float>& found) {
     for (Index col = 0; col < cols_; ++col) {
+      float sum = 0.0F;
       float squares = 0.0F;
-      for (const Sums& part : parts) squares += part[col / kRun].squares[col % kRun];
-      found[col] = root_mean(squares, rows_);
+      for (const Sums& part : parts) {
+        sum += part[col / kRun].sums[col % kRun];
+        squares += part[col / kRun].squares[col % kRun];
+      }
+      found[col] = deviation(sum, squares, rows_);
     }
     const float mean = std::accumulate(found.begin(), found.end(), 0.0F) / static_cast<float>(cols_);
     for (Index col = 0; col < cols_; ++col) {
