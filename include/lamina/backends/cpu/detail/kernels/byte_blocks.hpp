@@ -92,7 +92,8 @@ LAMINA_INLINE void quantise_block(const float* x, ByteBlock& out) {
   for (Index block = 0; block < weights.plan().blocks(); ++block) {
     float x[kBlock];
     gather_block(row, weights, block, x);
-    weights.bits() == 8 ? quantise_block<WideDot::kShort>(x, blocks[block]) : quantise_block<false>(x, blocks[block]);
+    const bool short_sums = WideDot::kShort && weights.bits() == 8;
+    short_sums ? quantise_block<true>(x, blocks[block]) : quantise_block<false>(x, blocks[block]);
   }
 }
 
