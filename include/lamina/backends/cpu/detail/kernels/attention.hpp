@@ -153,8 +153,9 @@ class AttentionTask {
   void add_values(Index span, PositionRange keys) {
     if constexpr (kBytes) scale_scores(keys.begin - span, cache_.value_scales(keys.begin), keys.end - keys.begin);
     for (Index col = 0; col < padded_; col += kTile) {
+      const Index part_of_next = ahead() + (col * kTile - col) * Index{sizeof(T)};  // Each strip fetches its share.
       multiply_strip<kTile, T>(lines_, {sums_.data + col, padded_}, false, {scores_.data + (keys.begin - span), kSpan},
-                               {cache_.values(keys.begin) + col, padded_}, keys.end - keys.begin, ahead());
+                               {cache_.values(keys.begin) + col, padded_}, keys.end - keys.begin, part_of_next);
     }
   }
 

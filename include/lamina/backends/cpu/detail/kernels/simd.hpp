@@ -171,11 +171,15 @@ LAMINA_INLINE void multiply_tile(Strided<float> c, bool fresh, Strided<const flo
   }
 }
 
-/// multiply_tile for any number of rows, `Width` columns wide. It prefetches what lies `ahead` bytes beyond b.
+/// multiply_tile for any number of rows, `Width` columns wide. It prefetches as many bytes as b has, from `ahead`
+/// bytes beyond its start, and in order whatever its stride: memory is faster so.
 template <Index Width, class T>
 void multiply_strip(Index rows, Strided<float> c, bool fresh, Strided<const float> a, Strided<const T> b, Index depth,
                     Index ahead = 0) {
-  const auto fetch = [ahead](const T* line) { prefetch(line, ahead); };
+  const auto fetch = [first = b.data, ahead](const T* /*line*/) mutable {
+    prefetch(first, ahead);
+    ahead += Width * sizeof(T);
+  };
   Index row = 0;
   const auto take = [&]<int Rows, int Vectors>() __attribute__((always_inline)) {
     for (; row + Rows <= rows; row += Rows) {
