@@ -175,6 +175,22 @@ TEST_CASE("a saved matrix keeps its format, with a notice, and must have the lay
   }
 }
 
+/// It requires its weight, and reads it only if asked to.
+struct RawWeight {
+  RawWeight(const Scope<Cpu>& at, bool reads) {
+    const auto weight = at.require("weight", {160, 64});
+    if (reads) at.build_table([&] { return weight.read(); });
+  }
+};
+
+TEST_CASE("an export keeps what a model only requires, and the original of a saved matrix cannot be read") {
+  const StoredTensor dense = with_large_columns(160, 64);
+  const TensorMap exported = export_weights<RawWeight>({.tensors = {{"weight", dense}}}, false);
+  CHECK(exported.at("weight").floats() == dense.floats());
+  const WeightSource saved{.tensors = saved_as(WeightFormat::int4, dense)};
+  check_error<FileError>([&] { load<RawWeight>(saved, true, {.allow_unused = true}); }, {"weight", "only quantised"});
+}
+
 TEST_CASE("a backend that takes no column scales is given none") {
   const StoredTensor dense = with_large_columns(160, 32);
   const auto layer = load<OlderLayer>({.tensors = {{"weight", dense}}}, dense.shape(), {.weights = WeightFormat::int4});
