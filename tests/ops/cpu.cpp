@@ -46,6 +46,17 @@ TEST_CASE("in fast precision, a product with F32 or F16 weights keeps about 16 b
   }
 }
 
+TEST_CASE("keep_float32 gives a product of many rows the bits of exact precision") {
+  const auto product = [](Precision precision) {
+    Rig<Cpu> rig({precision}, 1);
+    const Cpu::Matrix weights(dense_weights(rig.dice, 40, 100, DType::f32), rig.threads);
+    const Tensor<Cpu> y = rig.ctx.tensor(40, 40);
+    rig.ctx(op::MatMul{.keep_float32 = true}, y, rig.random(40, 100), weights, View<Cpu>());
+    return rig.ctx.download(y);
+  };
+  CHECK(product(Precision::fast) == product(Precision::exact));
+}
+
 TEST_CASE("every F16 and BF16 value is widened exactly") {
   Context<Cpu> ctx;
   std::vector<std::uint16_t> bits(65536);

@@ -91,7 +91,9 @@ void multiply_on_matrix_unit(Cpu& cpu, const Products& products) {
 }
 
 /// Converting the weights costs the same however few rows use them, so the rows must fill the unit at least once.
-inline bool suits_matrix_unit(const Products& products) { return products.x.rows() >= kSide && MatrixUnit::granted(); }
+inline bool suits_matrix_unit(const Products& products) {
+  return products.x.rows() >= kSide && !products.keep_float32 && MatrixUnit::granted();
+}
 
 inline void multiply_on_matrix_unit(Cpu& cpu, const Products& products) {
   const PackedCodes* codes = codes_of(*products.each[0].weights);

@@ -73,7 +73,7 @@ inline void multiply(Cpu& cpu, const Products& products) {
 inline void compute(Cpu& cpu, op::MatMul op, MutableView<Cpu> y, View<Cpu> x, const Cpu::Matrix& weights,
                     View<Cpu> bias) {
   const Product<Cpu> product{y, &weights, bias};
-  multiply(cpu, {{&product, 1}, x, op.accumulate});
+  multiply(cpu, {{&product, 1}, x, op.accumulate, op.keep_float32});
 }
 
 inline void compute(Cpu& cpu, op::MatMulMany /*op*/, std::span<const Product<Cpu>> products, View<Cpu> x) {

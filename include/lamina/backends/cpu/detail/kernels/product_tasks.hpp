@@ -23,6 +23,7 @@ struct Products {
   std::span<const Product<Cpu>> each;
   HostInput x;
   bool accumulate = false;
+  bool keep_float32 = false;
 
   Index outputs() const {
     Index total = 0;
