@@ -14,6 +14,11 @@ namespace detail {
 template <Backend B>
 class StepRecorder;
 
+/// Whether a step ends before its input does.
+struct Cut {
+  bool value = false;
+};
+
 }  // namespace detail
 
 /// The consecutive rows that one stream has in a step.
@@ -34,6 +39,9 @@ class Batch {
   Batch(Context<B>& ctx, Segments segments) : ctx_(ctx), segments_(segments) { begin(); }
   Batch(Context<B>& ctx, State<B>& state, Index rows) : ctx_(ctx), only_{&state, rows}, segments_(&only_, 1) {
     begin();
+  }
+  Batch(Context<B>& ctx, State<B>& state, Index rows, detail::Cut cut) : Batch(ctx, state, rows) {
+    table_.cut = cut.value;
   }
   Batch(const Batch&) = delete;
   Batch& operator=(const Batch&) = delete;

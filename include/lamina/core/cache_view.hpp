@@ -44,6 +44,7 @@ struct BasicSegmentTable {
   Index count = 0;
   Index rows = 0;       ///< Of all segments.
   Index most_rows = 0;  ///< Of any one.
+  bool cut = false;     ///< The step ends before its input does.
 };
 
 /// One layer of the caches of all the streams in a step.

@@ -51,10 +51,7 @@ class State {
 
   /// Throws unless `rows` more positions fit.
   void check_room(Index rows) const {
-    if (rows > cache_.max_positions() - position_) {
-      throw InputError("lamina implements dynamic RoPE only within max_position_embeddings, which is ",
-                       cache_.max_positions(), "; ", position_, " positions are used and ", rows, " more do not fit");
-    }
+    detail::check_dynamic_rope(cache_.max_positions(), position_, rows);
     if (rows > capacity() - position_) {
       throw InputError("the context is full: ", position_, " positions are used and ", rows,
                        " more do not fit the capacity of ", capacity());
@@ -112,8 +109,7 @@ class State {
                                                         const StateOptions& options) {
     const Index capacity = checked("capacity", options.capacity);
     const Index step_rows = chosen_step_rows(layers, options);
-    const DType floats = ctx.precision() == Precision::fast ? DType::f16 : DType::f32;
-    return {std::move(layers), ctx.cache_format() == CacheFormat::int8 ? DType::i8 : floats, capacity, step_rows};
+    return {std::move(layers), detail::cache_type(ctx.precision(), ctx.cache_format()), capacity, step_rows};
   }
 
   detail::KvCache<typename B::Memory> cache_;

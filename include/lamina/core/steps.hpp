@@ -29,7 +29,8 @@ Tensor<B> select_rows(Context<B>& ctx, Tensor<B> x, const Batch<B>& batch, Outpu
 }
 
 /// Feeds the rows of `input` to one stream, in as many steps as its state asks for, and joins the outputs of
-/// `step(ctx, rows, batch, outputs)`. An input that does not fit is refused before any of it runs.
+/// `step(ctx, rows, batch, outputs)`. An input that does not fit is refused before any of it runs, and so is one of
+/// several steps where attention is not causal.
 template <Backend B, class T>
 Tensor<B> run_in_steps(Context<B>& ctx, const auto& step, BasicView<typename B::Memory, T> input, State<B>& state,
                        Outputs outputs) {
@@ -38,10 +39,10 @@ Tensor<B> run_in_steps(Context<B>& ctx, const auto& step, BasicView<typename B::
   Tensor<B> joined;
   for (Index first = 0; first < input.rows(); first += state.step_rows()) {
     const Index rows = std::min(state.step_rows(), input.rows() - first);
-    const bool wanted = outputs == Outputs::all || first + rows == input.rows();
-    Batch<B> batch(ctx, state, rows);
+    const bool last = first + rows == input.rows();
+    Batch<B> batch(ctx, state, rows, detail::Cut{!last});
     Tensor<B> part = step(ctx, View<B, std::remove_const_t<T>>(input.slice_rows(first, rows)), batch,
-                          wanted ? outputs : Outputs::none);
+                          last || outputs == Outputs::all ? outputs : Outputs::none);
     if (outputs == Outputs::all && rows < input.rows()) {
       if (first == 0) joined = ctx.tensor(input.rows(), part.cols());
       ctx(op::Copy{}, joined.slice_rows(first, rows), part);

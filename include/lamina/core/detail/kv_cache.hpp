@@ -6,18 +6,46 @@
 #include <utility>
 #include <vector>
 
+#include <lamina/core/backend.hpp>
 #include <lamina/core/cache_view.hpp>
 #include <lamina/core/tensor.hpp>
 
 namespace lamina::detail {
+
+inline constexpr Index kMaxSlots = Index{1} << 24;
+
+inline DType cache_type(Precision precision, CacheFormat format) {
+  return format == CacheFormat::int8 ? DType::i8 : precision == Precision::fast ? DType::f16 : DType::f32;
+}
+
+inline Index slots_for(Index positions) {
+  if (positions > kMaxSlots) {
+    throw InputError("a cache of ", positions, " positions is beyond the limit of ", kMaxSlots);
+  }
+  return round_up(positions, CacheShape::kTile);
+}
+
+/// The size of the keys of one layer of one stream, and of its values.
+inline Index cache_array_bytes(const CacheShape& shape, Index slots, DType dtype) {
+  if (shape.heads <= 0 || shape.head_dim <= 0 || shape.window < 0 || shape.head_dim > kMaxSlots / shape.heads) {
+    throw InputError("a cache cannot have ", shape.heads, " heads of ", shape.head_dim, " and window ", shape.window);
+  }
+  const Index bytes = shape.heads * slots * (shape.padded_dim() * bits_of(dtype) / 8 + (dtype == DType::i8 ? 4 : 0));
+  if (bytes > Index{1} << 40) throw ResourceError("out of memory: one layer's cache would take ", 2 * bytes, " bytes");
+  return bytes;
+}
+
+inline void check_dynamic_rope(Index max_positions, Index position, Index rows) {
+  if (rows <= max_positions - position) return;
+  throw InputError("lamina implements dynamic RoPE only within max_position_embeddings, which is ", max_positions, "; ",
+                   position, " positions are used and ", rows, " more do not fit");
+}
 
 /// The keys and values of every layer of one stream, in one block. A layer with a window is a ring, just large enough
 /// for the window and the rows of one step.
 template <Memory M>
 class KvCache {
  public:
-  static constexpr Index kMaxSlots = Index{1} << 24;
-
   KvCache(std::vector<CacheShape> shapes, DType dtype, Index capacity, Index step_rows)
       : shapes_(std::move(shapes)), dtype_(dtype), capacity_(capacity), step_rows_(step_rows) {
     Index bytes = 0;
@@ -60,9 +88,7 @@ class KvCache {
 
   Index slots(Index layer) const {
     const Index window = shapes_[layer].window;
-    const Index needed = window == 0 ? capacity_ : std::min(capacity_, window - 1 + step_rows_);
-    if (needed > kMaxSlots) throw InputError("a cache of ", needed, " positions is beyond the limit of ", kMaxSlots);
-    return round_up(needed, CacheShape::kTile);
+    return slots_for(window == 0 ? capacity_ : std::min(capacity_, window - 1 + step_rows_));
   }
 
   /// Whether a query at `position` still finds all its keys, when the positions before `written` have been stored.
@@ -76,17 +102,7 @@ class KvCache {
   }
 
  private:
-  Index array_bytes(Index layer) const {
-    const CacheShape& shape = shapes_[layer];
-    if (shape.heads <= 0 || shape.head_dim <= 0 || shape.window < 0 || shape.head_dim > kMaxSlots / shape.heads) {
-      throw InputError("a cache cannot have ", shape.heads, " heads of ", shape.head_dim, " and window ", shape.window);
-    }
-    const Index bytes =
-        shape.heads * slots(layer) * (shape.padded_dim() * bits_of(dtype_) / 8 + (dtype_ == DType::i8 ? 4 : 0));
-    if (bytes > Index{1} << 40)
-      throw ResourceError("out of memory: one layer's cache would take ", 2 * bytes, " bytes");
-    return bytes;
-  }
+  Index array_bytes(Index layer) const { return cache_array_bytes(shapes_[layer], slots(layer), dtype_); }
 
   std::vector<CacheShape> shapes_;
   DType dtype_;

@@ -103,6 +103,10 @@ struct Attend {
     if (!detail::is_finite(cap) || cap < 0.0F)
       throw InputError("attention's cap is ", cap, "; expected a finite 0 or more");
     if (cache.shape.window != 0 && sight != Sight::causal) throw InputError("only causal attention can have a window");
+    if (sight == Sight::all && cache.segments.cut) {
+      throw InputError("attention that is not causal must see its whole input, but this one is cut after ",
+                       cache.segments.rows, " rows; use Stack::encode, or a state with more step_rows");
+    }
     const Index heads = queries.cols() / cache.shape.head_dim;
     if (!bias.table.empty()) detail::check_shape("the distance table", bias.table, heads, bias.table.cols() | 1);
     if (!bias.gate.empty()) detail::check_shape("the distance gate", bias.gate, queries.rows(), heads);

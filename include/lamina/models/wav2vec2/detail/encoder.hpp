@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <span>
 #include <utility>
 #include <vector>
@@ -22,7 +23,6 @@ class WaveformEncoder {
         positions_(at.sensitive() / "encoder.pos_conv_embed", c.positions),
         norm_(at / "encoder.layer_norm", {c.width, c.block.norm_eps}),
         layers_(at / "encoder.layers", std::vector(c.layers, c.block)),
-        shape_(c.block.attention.cache_shape()),
         post_norm_(c.block.post_norm) {
     at.ignore("masked_spec_embed");
   }
@@ -32,10 +32,7 @@ class WaveformEncoder {
     Tensor<B> x = projection_(ctx, feature_norm_(ctx, features_(ctx, ctx.upload(samples, 1))));
     ctx(op::Add{}, x, positions_(ctx, x));
     if (post_norm_) x = norm_(ctx, x);
-    // No block looks at its keys again, so all use one layer of cache.
-    State<B> state(ctx, {shape_}, {.capacity = x.rows(), .step_rows = x.rows()});
-    const Batch<B> batch(ctx, state, x.rows());
-    for (const auto& block : layers_.blocks()) block(ctx, x, batch.layer(0), extra...);
+    layers_.encode(ctx, x, std::array{x.rows()}, extra...);
     return post_norm_ ? std::move(x) : norm_(ctx, x);
   }
 
@@ -46,7 +43,6 @@ class WaveformEncoder {
   PositionalConv<B> positions_;
   LayerNorm<B> norm_;
   Stack<B, ResidualBlock<B, Mixer, Mlp<B, P>, LayerNorm<B>>> layers_;
-  CacheShape shape_;
   bool post_norm_;
 };
 
