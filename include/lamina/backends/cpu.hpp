@@ -7,4 +7,6 @@
 #include <lamina/backends/cpu/norm.hpp>
 #include <lamina/backends/cpu/product.hpp>
 #include <lamina/backends/cpu/sampling.hpp>
+#include <lamina/backends/detail/host_pooling.hpp>
+#include <lamina/backends/detail/host_routing.hpp>
 #include <lamina/core/context.hpp>

@@ -60,6 +60,15 @@ inline constexpr bool kHighFixedCost = false;
 template <class B>
 concept KeepsInt8Caches = B::kInt8Cache;
 
+template <class B>
+concept HasAttentionVariants = B::kAttentionVariants;
+
+/// A backend that was written without `feature` in mind would ignore it.
+template <class B>
+void require_attention_variants(const char* feature) {
+  if (!HasAttentionVariants<B>) throw InputError(feature, " needs a backend that declares kAttentionVariants");
+}
+
 /// Converts arguments to the types of the operation's signature, so that a backend writes one plain overload.
 template <class B, class Op, class Signature = typename Op::template Signature<B>>
 struct Dispatch;

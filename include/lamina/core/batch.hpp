@@ -14,6 +14,9 @@ namespace detail {
 template <Backend B>
 class StepRecorder;
 
+template <Backend B>
+class LoneStream;
+
 /// Whether a step ends before its input does.
 struct Cut {
   bool value = false;
@@ -62,6 +65,7 @@ class Batch {
 
  private:
   friend class detail::StepRecorder<B>;
+  friend class detail::LoneStream<B>;
 
   /// For segments whose described entries are already in backend memory.
   Batch(Context<B>& ctx, Segments segments, const SegmentEntry* entries) : ctx_(ctx), segments_(segments) {
@@ -78,6 +82,9 @@ class Batch {
     Index most_slots = 0;
     for (const auto& segment : segments) most_slots = std::max(most_slots, segment.state->cache_.slots(index));
     const auto& first = segments.front().state->cache_;
+    const auto forgot = [&](const auto& segment) { return segment.state->cache_.remembered(index) == 0; };
+    if (first.shapes()[index].memory_rows != 0 && std::ranges::any_of(segments, forgot))
+      throw InputError("a stream has no memory to attend to; call remember() first");
     return {table, index, first.shapes()[index], first.dtype(), most_slots, first.is_long(index)};
   }
 
@@ -145,6 +152,30 @@ class Batch {
   SegmentTable<B> table_;
   const Batch* outer_ = nullptr;
   bool advanced_ = false;
+};
+
+namespace detail {
+
+/// Whether the streams all use one adapter at one scale.
+bool share_adapter(const auto& segments) {
+  const auto& first = *segments.front().state;
+  return std::ranges::all_of(segments, [&](const auto& segment) {
+    return segment.state->adapter() == first.adapter() && segment.state->adapter_scale() == first.adapter_scale();
+  });
+}
+
+}  // namespace detail
+
+/// While it lives, projections take all their rows for those of one stream, and so use its adapter.
+template <Backend B>
+class detail::LoneStream {
+ public:
+  LoneStream(Context<B>& ctx, const Segment<State<B>>& segment)
+      : segment_(segment), batch_(ctx, {&segment_, 1}, nullptr) {}
+
+ private:
+  Segment<State<B>> segment_;
+  Batch<B> batch_;
 };
 
 }  // namespace lamina

@@ -16,17 +16,24 @@ struct CacheShape {
   Index window = 0;          ///< The positions that a query sees, itself included; 0 for all.
   Index max_positions = 0;   ///< RopeOptions::max_positions, which the state enforces; 0 for no limit.
   Index short_capacity = 0;  ///< With LongRoPE, the largest capacity of a state that takes the short factors; else 0.
+  // A backend that implements the fields below, and a bias's slopes and sinks, declares `kAttentionVariants`.
+  Index value_dim = 0;           ///< Of a head's values; 0 for head_dim.
+  bool keys_are_values = false;  ///< Only keys are stored, and they serve as the values too.
+  Index memory_rows = 0;  ///< Unless 0, it keeps no positions, but up to this many rows that State::remember gave it.
 
+  Index value_size() const { return value_dim != 0 ? value_dim : head_dim; }
   Index padded_dim() const { return detail::round_up(head_dim, kTile); }
+  Index padded_value_size() const { return detail::round_up(value_size(), kTile); }
   bool operator==(const CacheShape&) const = default;
 };
 
-/// One layer of one stream: two arrays of heads * slots * padded_dim elements, in the backend's own order, which start
+/// One layer of one stream: two arrays of heads * slots * padded size elements, in the backend's own order, which start
 /// undefined. Position p lives in slot p % slots. An array of i8 is followed by heads * slots float32 scales.
 struct CacheLayer {
   void* keys = nullptr;
   void* values = nullptr;
   Index slots = 0;
+  Index remembered = 0;  ///< The rows that a memory has.
 };
 
 /// The rows that one stream has in a step.

@@ -6,5 +6,7 @@
 #include <lamina/core/ops/elementwise.hpp>
 #include <lamina/core/ops/matrix.hpp>
 #include <lamina/core/ops/norm.hpp>
+#include <lamina/core/ops/pooling.hpp>
+#include <lamina/core/ops/routing.hpp>
 #include <lamina/core/ops/sampling.hpp>
 #include <lamina/core/ops/transfer.hpp>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <memory>
 #include <utility>
@@ -58,7 +59,21 @@ class State {
     }
   }
 
-  /// Forgets everything but the adapter.
+  /// Replaces what a layer with `memory_rows` holds. Both are [rows, heads * their size].
+  void remember(Context<B>& ctx, Index layer, View<B> keys, View<B> values) {
+    const auto& shapes = cache_.shapes();
+    if (layer < 0 || layer >= std::ssize(shapes) || shapes[layer].memory_rows == 0)
+      throw InputError("the state has no memory in layer ", layer, "; was it made by another model?");
+    const Index rows = keys.rows();
+    if (rows == 0 || rows > shapes[layer].memory_rows)
+      throw InputError("a memory has ", rows, " rows; expected 1 to ", shapes[layer].memory_rows);
+    const auto entry = ctx.upload(std::array{SegmentEntry{0, rows, 0, cache_.directory()}}, 1);
+    const CacheView<B> cache{{entry.data(), 1, rows, rows}, layer, shapes[layer], cache_.dtype(), cache_.slots(layer)};
+    ctx(op::CacheWrite{}, cache, keys, values);
+    cache_.set_remembered(ctx, layer, rows);
+  }
+
+  /// Forgets everything but the adapter and the memories.
   void reset() { position_ = written_ = 0; }
 
   /// False for a position whose window has since been overwritten.
@@ -107,6 +122,7 @@ class State {
 
   static detail::KvCache<typename B::Memory> make_cache(std::vector<CacheShape> layers, const Context<B>& ctx,
                                                         const StateOptions& options) {
+    for (const CacheShape& shape : layers) detail::check_cache_shape<B>(shape);
     const Index capacity = checked("capacity", options.capacity);
     const Index step_rows = chosen_step_rows(layers, options);
     return {std::move(layers), detail::cache_type(ctx.precision(), ctx.cache_format()), capacity, step_rows};

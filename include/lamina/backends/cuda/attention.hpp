@@ -20,7 +20,7 @@ __global__ void __launch_bounds__(kMostSplits / kSplitsInWarp * kWarp) attention
   __shared__ float of_warp[kMostSplits / kSplitsInWarp][kChannels];
   const int heads = job.cache_heads * job.group;
   const Index first = Index{blockIdx.x} * job.splits;
-  float* y = job.y[block_index() / heads] + block_index() % heads * job.dim;
+  float* y = job.y[block_index() / heads] + block_index() % heads * job.value_dim;
   await_earlier_kernels();
 
   const auto weight_of = [&](int split) {
@@ -31,11 +31,11 @@ __global__ void __launch_bounds__(kMostSplits / kSplitsInWarp * kWarp) attention
   const auto used = [](SplitWeight weight) { return !(weight.total < 0.0F); };
   const int count = __popc(__ballot_sync(kAllLanes, used(low))) + __popc(__ballot_sync(kAllLanes, used(high)));
   const int mine = warp_index() * kSplitsInWarp;
-  for (int start = 0; start < job.dim; start += kChannels) {
+  for (int start = 0; start < job.value_dim; start += kChannels) {
     Quad values[kSplitsInWarp];
     load_quads(values, job.quads, [&](int at) {
-      return QuadSource{job.split_values + (first + mine + at) * job.dim, start + 4 * lane_index(),
-                        mine + at < count ? job.dim : 0};
+      return QuadSource{job.split_values + (first + mine + at) * job.value_dim, start + 4 * lane_index(),
+                        mine + at < count ? job.value_dim : 0};
     });
     const float top = join_lanes(fmaxf(used(low) ? low.top : -INFINITY, used(high) ? high.top : -INFINITY), Largest{});
     const auto fade = [&](SplitWeight weight) {
@@ -54,7 +54,7 @@ __global__ void __launch_bounds__(kMostSplits / kSplitsInWarp * kWarp) attention
 #pragma unroll
     for (int part = 0; part < 4; ++part) of_warp[warp_index()][4 * lane_index() + part] = sums.at[part];
     __syncthreads();
-    for (int channel = thread_index(); channel < min(kChannels, job.dim - start); channel += thread_count()) {
+    for (int channel = thread_index(); channel < min(kChannels, job.value_dim - start); channel += thread_count()) {
       float sum = 0.0F;
       for (int warp = 0; warp < warp_count(); ++warp) sum += of_warp[warp][channel];
       y[start + channel] = sum;
@@ -86,11 +86,11 @@ inline void attend(Queue& queue, AttentionJob job, const CacheView<Cuda>& cache,
       static_cast<int>(std::clamp<Index>(kernel.blocks_wanted * queue.multiprocessors() / blocks, 1, most_splits));
   const Index joins = job.splits > 1 ? cache.segments.rows * job.cache_heads * job.group : 0;
   const auto split_weights = queue.scratch<SplitWeight>(joins, job.splits);
-  const auto split_values = queue.scratch(joins * job.splits, job.dim);
+  const auto split_values = queue.scratch(joins * job.splits, job.value_dim);
   job.split_weights = split_weights.data();
   job.split_values = split_values.data();
-  queue.launch_early_with(kernel.shared_bytes, kernel.entry, {blocks, job.splits, ceil_div(job.dim, kernel.channels)},
-                          {kAttentionThreads}, job);
+  queue.launch_early_with(kernel.shared_bytes, kernel.entry,
+                          {blocks, job.splits, ceil_div(job.value_dim, kernel.channels)}, {kAttentionThreads}, job);
   queue.launch_early(attention_join_kernel<>, {joins}, {ceil_div(job.splits, kSplitsInWarp) * kWarp}, job);
 }
 
@@ -112,7 +112,7 @@ AttentionKernel tensor_attention() {
 template <int Dim>
 void attend_on_tensor_cores(Queue& queue, const AttentionJob& job, const CacheView<Cuda>& cache) {
   if (cache.segments.most_rows * job.group <= 32) return attend(queue, job, cache, tensor_attention<Dim, 16>());
-  const bool plain = job.op.cap == 0.0F && job.bias_table.data == nullptr;
+  const bool plain = job.op.cap == 0.0F && !job.biased() && job.sinks == nullptr;
   const bool plenty = attention_blocks(job, cache, 128) >= 2 * queue.multiprocessors();
   attend(queue, job, cache, plain && plenty ? tensor_attention<Dim, 128>() : tensor_attention<Dim, 64>());
 }
@@ -128,18 +128,24 @@ inline void run(Cuda& cuda, op::Attend op, MutableView<Cuda> y, View<Cuda> queri
                    .queries = rows_of(queries),
                    .bias_table = rows_of(bias.table),
                    .bias_gate = rows_of(bias.gate),
+                   .slopes = rows_of(bias.slopes).data,
+                   .sinks = rows_of(bias.sinks).data,
                    .reach = static_cast<int>(bias.table.cols() / 2),
                    .segments = cache.segments.entries,
                    .layer = cache.layer,
                    .window = cache.shape.window,
+                   .memory = cache.shape.memory_rows != 0,
                    .cache_heads = static_cast<int>(cache.shape.heads),
                    .group = static_cast<int>(queries.cols() / cache.shape.head_dim / cache.shape.heads),
                    .dim = static_cast<int>(cache.shape.head_dim),
-                   .padded_dim = static_cast<int>(cache.shape.padded_dim())};
-  job.quads = job.dim % 4 == 0 && in_quads(y, queries);
+                   .padded_dim = static_cast<int>(cache.shape.padded_dim()),
+                   .value_dim = static_cast<int>(cache.shape.value_size()),
+                   .padded_value_dim = static_cast<int>(cache.shape.padded_value_size())};
+  job.quads = job.dim % 4 == 0 && job.value_dim % 4 == 0 && in_quads(y, queries);
   if (cache.dtype == DType::f32)
     return (job.dim <= 64 ? attend_in_floats<float, 64> : attend_in_floats<float, 128>)(cuda, job, cache);
-  if (job.dim > 128 || !cuda.tensor_kernels()) return attend_in_floats<detail::Half, 128>(cuda, job, cache);
+  if (job.dim > 128 || job.value_dim != job.dim || !cuda.tensor_kernels())
+    return attend_in_floats<detail::Half, 128>(cuda, job, cache);
   (job.dim <= 64 ? attend_on_tensor_cores<64> : attend_on_tensor_cores<128>)(cuda, job, cache);
 }
 

@@ -2,8 +2,10 @@
 
 #include <optional>
 
+#include <lamina/backends/cuda/detail/expert_maps.hpp>
 #include <lamina/backends/cuda/detail/matrix.hpp>
 #include <lamina/backends/cuda/detail/queue.hpp>
+#include <lamina/core/detail/expert_ops.hpp>
 
 namespace lamina {
 
@@ -12,6 +14,7 @@ class Cuda : public detail::gpu::Queue {
  public:
   using Memory = detail::gpu::DeviceMemory;
   using Matrix = detail::gpu::Matrix;
+  static constexpr bool kAttentionVariants = true;
 
   explicit Cuda(const ContextOptions& options) : Queue(options.precision, std::nullopt) {}
 
@@ -31,6 +34,11 @@ class Cuda : public detail::gpu::Queue {
     check(cudaEventElapsedTime(&milliseconds, start.get(), end.get()), "read the device's clock");
     return milliseconds / 1e3;
   }
+};
+
+template <>
+struct detail::ExpertMapsOf<Cuda> {
+  using Type = gpu::ExpertMaps;
 };
 
 template <>

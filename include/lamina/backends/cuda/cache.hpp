@@ -1,9 +1,9 @@
 #pragma once
 
-#include <lamina/backends/cuda/backend.hpp>
+#include <lamina/backends/cuda/elementwise.hpp>
 #include <lamina/core/detail/fused_ops.hpp>
 
-// The keys and the values of a cache are each [heads, slots, padded_dim], with zeros in the padding.
+// The keys and the values of a cache are each [heads, slots, padded size], with zeros in the padding.
 namespace lamina {
 namespace detail::gpu {
 
@@ -21,24 +21,24 @@ struct PlaceJob {
   Rows<const float> values;
   int cache_heads = 0;
   Index layer = 0;
+  int value_dim = 0;  ///< 0 if no values are stored.
 
   const float* query_weight = nullptr;  ///< If these are given, each head of the queries and the keys is normed first.
   const float* key_weight = nullptr;
   float eps = 0.0F;
 
-  constexpr int padded_dim() const { return static_cast<int>(round_up(dim, CacheShape::kTile)); }
-  constexpr int heads() const { return query_heads + 2 * cache_heads; }
+  constexpr int heads() const { return query_heads + (value_dim != 0 ? 2 : 1) * cache_heads; }
 };
 
-__device__ __forceinline__ SegmentEntry segment_of(const PlaceJob& job, Index row) {
+__device__ __forceinline__ SegmentEntry segment_of(const SegmentEntry* segments, int count, Index row) {
   int low = 0;
-  for (int high = job.segment_count; high - low > 1;) {
+  for (int high = count; high - low > 1;) {
     const int middle = (low + high) / 2;
-    const bool reached = job.segments[middle].first_row <= row;
+    const bool reached = segments[middle].first_row <= row;
     low = reached ? middle : low;
     high = reached ? high : middle;
   }
-  return job.segments[low];
+  return segments[low];
 }
 
 /// For a whole warp.
@@ -53,7 +53,7 @@ template <class T>
 __global__ void __launch_bounds__(256) place_kernel(PlaceJob job) {
   ptx::release_later_kernels();
   const Index row = blockIdx.x;
-  const SegmentEntry segment = segment_of(job, row);
+  const SegmentEntry segment = segment_of(job.segments, job.segment_count, row);
   const Index position = segment.position + row - segment.first_row;
   const CacheLayer layer = job.cache_heads != 0 ? segment.layers[job.layer] : CacheLayer{nullptr, nullptr, 1};
   int head = static_cast<int>(blockIdx.y) * warp_count() + warp_index();
@@ -61,17 +61,19 @@ __global__ void __launch_bounds__(256) place_kernel(PlaceJob job) {
   const bool query = head < job.query_heads;
   const bool value = head >= job.query_heads + job.cache_heads;
   head -= query ? 0 : job.query_heads + (value ? job.cache_heads : 0);
-  const float* from = (query ? job.queries[row] : value ? job.values[row] : job.keys[row]) + head * job.dim;
+  const int dim = value ? job.value_dim : job.dim;
+  const auto padded_dim = static_cast<int>(round_up(dim, CacheShape::kTile));
+  const float* from = (query ? job.queries[row] : value ? job.values[row] : job.keys[row]) + head * dim;
   const float* weight = value ? nullptr : query ? job.query_weight : job.key_weight;
-  const Index start = (head * layer.slots + position % layer.slots) * job.padded_dim();
+  const Index start = (head * layer.slots + position % layer.slots) * padded_dim;
   const int turned_pairs = value ? 0 : job.turned_pairs;
   if (row == 0 && head == 0 && lane_index() == 0) {
     prefetch(job.frequencies, turned_pairs);
-    prefetch(weight, job.dim);
+    prefetch(weight, dim);
   }
   ptx::wait_for_earlier_kernels();
 
-  const int pairs = query && weight == nullptr ? turned_pairs : job.padded_dim() / 2;
+  const int pairs = query && weight == nullptr ? turned_pairs : padded_dim / 2;
   const auto channel_of = [&](int pair, int which) {
     return pair < turned_pairs && job.halves ? pair + which * turned_pairs : 2 * pair + which;
   };
@@ -84,7 +86,7 @@ __global__ void __launch_bounds__(256) place_kernel(PlaceJob job) {
 #pragma unroll
     for (int at = 0; at < 4; ++at) {
       const int pair = first + at / 2 * kWarp + lane_index();
-      const int channel = min(channel_of(pair, at % 2), job.dim - 1);
+      const int channel = min(channel_of(pair, at % 2), dim - 1);
       x[at / 2][at % 2] = from[channel];
       weights[at / 2][at % 2] = (weight != nullptr ? weight : from)[channel];
       frequencies[at / 2] = *(pair < turned_pairs ? job.frequencies + pair : from);
@@ -93,14 +95,14 @@ __global__ void __launch_bounds__(256) place_kernel(PlaceJob job) {
 #pragma unroll
     for (int at = 0; at < 4; ++at) {
       float& channel = x[at / 2][at % 2];
-      if (channel_of(first + at / 2 * kWarp + lane_index(), at % 2) >= job.dim) channel = 0.0F;
+      if (channel_of(first + at / 2 * kWarp + lane_index(), at % 2) >= dim) channel = 0.0F;
       squares += channel * channel;
       channel *= weight != nullptr ? weights[at / 2][at % 2] : 1.0F;
     }
     squares = join_lanes(squares, Sum{});  // Also keeps the lanes' loads ahead of their stores.
     if (weight != nullptr && first == 0) {
-      if (job.dim > 4 * kWarp) squares = sum_of_squares(from, job.dim);
-      factor = 1.0F / sqrtf(squares / static_cast<float>(job.dim) + job.eps);
+      if (dim > 4 * kWarp) squares = sum_of_squares(from, dim);
+      factor = 1.0F / sqrtf(squares / static_cast<float>(dim) + job.eps);
     }
 #pragma unroll
     for (int at = 0; at < 2; ++at) {
@@ -121,13 +123,24 @@ __global__ void __launch_bounds__(256) place_kernel(PlaceJob job) {
         const int channel = channel_of(pair, which);
         if (!query) {
           static_cast<T*>(value ? layer.values : layer.keys)[start + channel] = narrow<T>(placed[which]);
-        } else if (channel < job.dim) {
-          job.queries[row][head * job.dim + channel] = placed[which];
+        } else if (channel < dim) {
+          job.queries[row][head * dim + channel] = placed[which];
         }
       }
     }
   }
 }
+
+struct Numbering {
+  Rows<TokenId> ids;
+  const SegmentEntry* segments;
+  int count;
+
+  __device__ void operator()(Index row, Index /*col*/) const {
+    const SegmentEntry segment = segment_of(segments, count, row);
+    *ids[row] = position_id(segment.position + row - segment.first_row);
+  }
+};
 
 inline PlaceJob place_job(const CacheView<Cuda>& cache, op::Rope rope, DeviceView<> queries, Input keys, Input values,
                           Input frequencies) {
@@ -142,7 +155,8 @@ inline PlaceJob place_job(const CacheView<Cuda>& cache, op::Rope rope, DeviceVie
           .keys = rows_of(keys),
           .values = rows_of(values),
           .cache_heads = static_cast<int>(cache.shape.heads),
-          .layer = cache.layer};
+          .layer = cache.layer,
+          .value_dim = values.empty() ? 0 : static_cast<int>(cache.shape.value_size())};
 }
 
 inline void place(Queue& queue, const CacheView<Cuda>& cache, const PlaceJob& job) {
@@ -152,6 +166,11 @@ inline void place(Queue& queue, const CacheView<Cuda>& cache, const PlaceJob& jo
 }
 
 }  // namespace detail::gpu
+
+inline void run(Cuda& cuda, op::Positions /*op*/, MutableView<Cuda, TokenId> ids, const SegmentTable<Cuda>& segments) {
+  using namespace detail::gpu;
+  for_each(cuda, ids.rows(), 1, Numbering{rows_of(ids), segments.entries, static_cast<int>(segments.count)});
+}
 
 inline void run(Cuda& cuda, op::Rope op, MutableView<Cuda> x, View<Cuda> frequencies,
                 const SegmentTable<Cuda>& segments) {

@@ -13,6 +13,7 @@ namespace lamina::detail {
 class HostBackend {
  public:
   using Memory = HostMemory;
+  static constexpr bool kAttentionVariants = true;
 
   const std::shared_ptr<Pool<HostMemory>>& pool() const { return pool_; }
 
@@ -32,6 +33,14 @@ class HostBackend {
       for (const TokenId id : ids.row(row)) {
         if (id >= 0 && id < marks.cols()) marks.row(row)[id] = 1.0F;
       }
+    }
+  }
+
+  friend void run(HostBackend& /*host*/, op::Positions /*op*/, HostView<TokenId> ids,
+                  const BasicSegmentTable<HostMemory>& table) {
+    for (const SegmentEntry& segment : std::span(table.entries, table.count)) {
+      for (Index at = 0; at < segment.rows; ++at)
+        ids.row(segment.first_row + at)[0] = position_id(segment.position + at);
     }
   }
 

@@ -16,7 +16,7 @@ class CacheArray {
   CacheArray(const HostCache& cache, const SegmentEntry& segment, void* CacheLayer::* member)
       : data_(segment.layers[cache.layer].*member),
         slots_(segment.layers[cache.layer].slots),
-        shape_(cache.shape),
+        shape_{cache.shape.heads, member == &CacheLayer::keys ? cache.shape.head_dim : cache.shape.value_size()},
         dtype_(cache.dtype) {}
 
   void store(Index position, std::span<const float> heads) const {
@@ -64,10 +64,11 @@ void for_each_row(const HostSegments& table, auto visit) {
 }
 
 inline float bias_at(const HostBias& bias, Index row, Index head, Index distance) {
-  if (bias.table.empty()) return 0.0F;
+  const float slope = bias.slopes.empty() ? 0.0F : -bias.slopes.data()[head] * static_cast<float>(std::abs(distance));
+  if (bias.table.empty()) return slope;
   const Index reach = bias.table.cols() / 2;
   const float gate = bias.gate.empty() ? 1.0F : bias.gate.row(row)[head];
-  return gate * bias.table.row(head)[std::clamp(distance, -reach, reach) + reach];
+  return slope + gate * bias.table.row(head)[std::clamp(distance, -reach, reach) + reach];
 }
 
 }  // namespace detail::reference
@@ -95,6 +96,7 @@ inline void run(Reference& /*backend*/, op::CacheWrite /*op*/, const CacheView<R
   using namespace detail::reference;
   for_each_row(cache.segments, [&](const SegmentEntry& segment, Index offset, Index row) {
     CacheArray(cache, segment, &CacheLayer::keys).store(segment.position + offset, keys.row(row));
+    if (cache.shape.keys_are_values) return;
     CacheArray(cache, segment, &CacheLayer::values).store(segment.position + offset, values.row(row));
   });
 }
@@ -104,7 +106,8 @@ inline void run(Reference& /*backend*/, op::Attend op, MutableView<Reference> y,
   using namespace detail::reference;
   const Index dim = cache.shape.head_dim;
   const Index heads = queries.cols() / dim;
-  for_each_row(cache.segments, [&](const SegmentEntry& segment, Index offset, Index row) {
+  for_each_row(cache.segments, [&](const SegmentEntry& entry, Index offset, Index row) {
+    const SegmentEntry segment = detail::for_layer(entry, cache.layer, cache.shape.memory_rows != 0);
     const CacheArray keys(cache, segment, &CacheLayer::keys);
     const CacheArray values(cache, segment, &CacheLayer::values);
     const detail::PositionRange seen = detail::seen_by(segment, offset, op.sight, cache.shape.window);
@@ -117,11 +120,13 @@ inline void run(Reference& /*backend*/, op::Attend op, MutableView<Reference> y,
         scores[key - seen.begin] = (op.cap == 0.0F ? score : op.cap * std::tanh(score / op.cap)) +
                                    bias_at(bias, row, head, key - segment.position - offset);
       }
-      auto out = array(y.row(row).subspan(head * dim, dim));
+      auto out = array(y.row(row).subspan(head * cache.shape.value_size(), cache.shape.value_size()));
       out = 0.0F;
       if (scores.size() == 0) continue;
-      scores = (scores - scores.maxCoeff()).exp();
-      scores /= scores.sum();
+      const float sink = bias.sinks.empty() ? scores.maxCoeff() : bias.sinks.data()[head];
+      const float top = std::max(scores.maxCoeff(), sink);
+      scores = (scores - top).exp();
+      scores /= scores.sum() + (bias.sinks.empty() ? 0.0F : std::exp(sink - top));
       for (Index key = seen.begin; key < seen.end; ++key) out += scores[key - seen.begin] * values.load(key, shared);
     }
   });

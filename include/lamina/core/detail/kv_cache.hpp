@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <limits>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -19,20 +20,45 @@ inline DType cache_type(Precision precision, CacheFormat format) {
 }
 
 inline Index slots_for(Index positions) {
-  if (positions > kMaxSlots) {
+  if (positions < 0 || positions > kMaxSlots) {
     throw InputError("a cache of ", positions, " positions is beyond the limit of ", kMaxSlots);
   }
   return round_up(positions, CacheShape::kTile);
 }
 
-/// The size of the keys of one layer of one stream, and of its values.
-inline Index cache_array_bytes(const CacheShape& shape, Index slots, DType dtype) {
-  if (shape.heads <= 0 || shape.head_dim <= 0 || shape.window < 0 || shape.head_dim > kMaxSlots / shape.heads) {
-    throw InputError("a cache cannot have ", shape.heads, " heads of ", shape.head_dim, " and window ", shape.window);
+/// The sizes of the two arrays of one layer of one stream, of which the values follow the keys.
+struct CacheBytes {
+  Index keys = 0;
+  Index values = 0;
+
+  CacheBytes() = default;
+  CacheBytes(const CacheShape& shape, Index slots, DType dtype) {
+    const Index widest = std::max(shape.head_dim, shape.value_dim);
+    if (shape.heads <= 0 || shape.head_dim <= 0 || shape.window < 0 || widest > kMaxSlots / shape.heads) {
+      throw InputError("a cache cannot have ", shape.heads, " heads of ", shape.head_dim, " and window ", shape.window);
+    }
+    if (shape.value_dim < 0 || (shape.keys_are_values && shape.value_size() != shape.head_dim)) {
+      throw InputError("a cache with keys of ", shape.head_dim, " cannot have values of ", shape.value_dim);
+    }
+    const auto of = [&](Index padded) {
+      return shape.heads * slots * (padded * bits_of(dtype) / 8 + (dtype == DType::i8 ? 4 : 0));
+    };
+    keys = of(shape.padded_dim());
+    values = shape.keys_are_values ? 0 : of(shape.padded_value_size());
+    if (both() > Index{1} << 41) throw ResourceError("out of memory: one layer's cache would take ", both(), " bytes");
   }
-  const Index bytes = shape.heads * slots * (shape.padded_dim() * bits_of(dtype) / 8 + (dtype == DType::i8 ? 4 : 0));
-  if (bytes > Index{1} << 40) throw ResourceError("out of memory: one layer's cache would take ", 2 * bytes, " bytes");
-  return bytes;
+
+  Index both() const { return keys + values; }
+  CacheLayer layer_at(std::byte* start, Index slots) const {
+    return {start, values == 0 ? start : start + keys, slots};
+  }
+};
+
+template <class B>
+void check_cache_shape(const CacheShape& shape) {
+  if (shape.value_size() != shape.head_dim) require_attention_variants<B>("a size of values unlike that of keys");
+  if (shape.keys_are_values) require_attention_variants<B>("a cache of keys alone");
+  if (shape.memory_rows != 0) require_attention_variants<B>("a memory in a state");
 }
 
 inline void check_dynamic_rope(Index max_positions, Index position, Index rows) {
@@ -47,24 +73,10 @@ template <Memory M>
 class KvCache {
  public:
   KvCache(std::vector<CacheShape> shapes, DType dtype, Index capacity, Index step_rows)
-      : shapes_(std::move(shapes)), dtype_(dtype), capacity_(capacity), step_rows_(step_rows) {
-    Index bytes = 0;
-    for (Index layer = 0; layer < std::ssize(shapes_); ++layer) bytes += 2 * array_bytes(layer);
-    storage_ = BasicTensor<M, std::byte>(1, bytes);
-    for (const CacheShape& shape : shapes_) {
-      if (shape.max_positions > 0) max_positions_ = std::min(max_positions_, shape.max_positions);
-    }
-    std::vector<CacheLayer> layers;
-    std::byte* next = storage_.data();
-    for (Index layer = 0; layer < std::ssize(shapes_); ++layer) {
-      layers.push_back({next, next + array_bytes(layer), slots(layer)});
-      next += 2 * array_bytes(layer);
-    }
-    directory_ = BasicTensor<M, CacheLayer>(1, std::ssize(layers));
-    M::copy_from_host(directory_.data(), layers.data(), layers.size() * sizeof(CacheLayer));
-  }
+      : KvCache(std::move(shapes), dtype, capacity, step_rows, {}) {}
 
-  KvCache(const KvCache& other) : KvCache(other.shapes_, other.dtype_, other.capacity_, other.step_rows_) {
+  KvCache(const KvCache& other)
+      : KvCache(other.shapes_, other.dtype_, other.capacity_, other.step_rows_, other.layers_) {
     M::copy(storage_.data(), other.storage_.data(), storage_.size());
   }
   KvCache(KvCache&&) noexcept = default;
@@ -78,6 +90,13 @@ class KvCache {
   Index bytes() const { return storage_.size(); }
   const CacheLayer* directory() const { return directory_.data(); }
 
+  Index remembered(Index layer) const { return layers_[layer].remembered; }
+
+  void set_remembered(auto& ctx, Index layer, Index rows) {
+    layers_[layer].remembered = rows;
+    ctx.write(directory_.slice_cols(layer, 1), std::span(&layers_[layer], 1));
+  }
+
   /// The least of the layers' limits, which may be below the capacity.
   Index max_positions() const { return max_positions_; }
 
@@ -87,6 +106,7 @@ class KvCache {
   }
 
   Index slots(Index layer) const {
+    if (shapes_[layer].memory_rows != 0) return slots_for(shapes_[layer].memory_rows);
     const Index window = shapes_[layer].window;
     return slots_for(window == 0 ? capacity_ : std::min(capacity_, window - 1 + step_rows_));
   }
@@ -94,6 +114,7 @@ class KvCache {
   /// Whether a query at `position` still finds all its keys, when the positions before `written` have been stored.
   bool still_holds(Index position, Index written) const {
     for (Index layer = 0; layer < std::ssize(shapes_); ++layer) {
+      if (shapes_[layer].memory_rows != 0) continue;
       const Index window = shapes_[layer].window;
       const Index oldest_needed = window == 0 ? 0 : std::max<Index>(0, position - window + 1);
       if (oldest_needed < position && oldest_needed < written - slots(layer)) return false;
@@ -102,7 +123,26 @@ class KvCache {
   }
 
  private:
-  Index array_bytes(Index layer) const { return cache_array_bytes(shapes_[layer], slots(layer), dtype_); }
+  /// `original` is empty, or the layers of the cache whose memories this one will hold.
+  KvCache(std::vector<CacheShape> shapes, DType dtype, Index capacity, Index step_rows,
+          std::span<const CacheLayer> original)
+      : shapes_(std::move(shapes)), dtype_(dtype), capacity_(capacity), step_rows_(step_rows) {
+    Index bytes = 0;
+    for (Index layer = 0; layer < std::ssize(shapes_); ++layer) bytes += bytes_of(layer).both();
+    storage_ = BasicTensor<M, std::byte>(1, bytes);
+    for (const CacheShape& shape : shapes_) {
+      if (shape.max_positions > 0) max_positions_ = std::min(max_positions_, shape.max_positions);
+    }
+    std::byte* next = storage_.data();
+    for (Index layer = 0; layer < std::ssize(shapes_); next += bytes_of(layer++).both()) {
+      layers_.push_back(bytes_of(layer).layer_at(next, slots(layer)));
+      if (!original.empty()) layers_.back().remembered = original[layer].remembered;
+    }
+    directory_ = BasicTensor<M, CacheLayer>(1, std::ssize(layers_));
+    M::copy_from_host(directory_.data(), layers_.data(), layers_.size() * sizeof(CacheLayer));
+  }
+
+  CacheBytes bytes_of(Index layer) const { return {shapes_[layer], slots(layer), dtype_}; }
 
   std::vector<CacheShape> shapes_;
   DType dtype_;
@@ -110,7 +150,8 @@ class KvCache {
   Index step_rows_;
   Index max_positions_ = std::numeric_limits<Index>::max();
   BasicTensor<M, std::byte> storage_;
-  BasicTensor<M, CacheLayer> directory_;
+  std::vector<CacheLayer> layers_;
+  BasicTensor<M, CacheLayer> directory_;  // A copy of the layers.
 };
 
 }  // namespace lamina::detail

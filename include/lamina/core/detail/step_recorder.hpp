@@ -161,7 +161,7 @@ class StepRecorder {
     for (Index layer = 0; kReplays && layer < Batch<B>::layers(segments); ++layer) {
       const CacheView<B> cache = Batch<B>::layer(segments, {}, layer);
       note(cache.shape.heads, cache.shape.head_dim, cache.shape.window, cache.dtype, cache.most_slots,
-           cache.long_streams);
+           cache.long_streams, cache.shape.value_dim, cache.shape.keys_are_values, cache.shape.memory_rows);
     }
   }
 

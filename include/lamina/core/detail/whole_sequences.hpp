@@ -17,20 +17,29 @@ class WholeSequences {
   /// `shapes` are those of all the layers.
   WholeSequences(Context<B>& ctx, std::span<const Index> lengths, Index rows, const auto& shapes)
       : dtype_(cache_type(ctx.precision(), ctx.cache_format())), table_(measured(lengths, rows)) {
-    const auto array_bytes = [&](Index length) {
-      Index most = 0;
-      for (const CacheShape& shape : shapes) most = std::max(most, cache_array_bytes(shape, slots_for(length), dtype_));
+    const auto bytes_for = [&](Index length) {
+      CacheBytes most;
+      for (const CacheShape& shape : shapes) {
+        const CacheBytes own(shape, slots_for(length), dtype_);
+        most.keys = std::max(most.keys, own.keys);
+        most.values = std::max(most.values, own.values);
+      }
       return most;
     };
-    for (const CacheShape& shape : shapes) check_positions(shape, lengths);
+    for (const CacheShape& shape : shapes) {
+      check_cache_shape<B>(shape);
+      check_positions(shape, lengths);
+      if (shape.keys_are_values != shapes.front().keys_are_values)
+        throw InputError("layers with and without values of their own cannot share a cache; give them a state");
+    }
     Index bytes = 0;
-    for (const Index length : lengths) bytes += 2 * array_bytes(length);
+    for (const Index length : lengths) bytes += bytes_for(length).both();
     storage_ = ctx.template tensor<std::byte>(1, bytes);
 
     const HostTensor<CacheLayer> layers = ctx.template host_tensor<CacheLayer>(1, table_.count);
     std::byte* next = storage_.data();
-    for (Index at = 0; at < table_.count; next += 2 * array_bytes(lengths[at++])) {
-      layers.data()[at] = {next, next + array_bytes(lengths[at]), slots_for(lengths[at])};
+    for (Index at = 0; at < table_.count; next += bytes_for(lengths[at++]).both()) {
+      layers.data()[at] = bytes_for(lengths[at]).layer_at(next, slots_for(lengths[at]));
     }
     layers_ = ctx.upload(layers.span(), 1);
     const HostTensor<SegmentEntry> entries = ctx.template host_tensor<SegmentEntry>(1, table_.count);

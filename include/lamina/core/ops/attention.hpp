@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include <lamina/core/cache_view.hpp>
 #include <lamina/core/detail/check.hpp>
 #include <lamina/core/detail/finite.hpp>
 #include <lamina/core/tensor.hpp>
+#include <lamina/core/types.hpp>
 
 namespace lamina {
 
@@ -23,11 +25,14 @@ enum class Sight {
   memory,  ///< Those before the step, as in cross-attention; the step writes none.
 };
 
-/// Adds gate[row, head] * table[head, clamp(key - query, -R, R) + R] to each score. Empty by default.
+/// Adds gate[row, head] * table[head, clamp(key - query, -R, R) + R] - slopes[head] * |key - query| to each score.
+/// Each part is empty by default.
 template <Memory M>
 struct BasicDistanceBias {
-  BasicView<M, const float> table;  ///< [heads, 2R + 1]
-  BasicView<M, const float> gate;   ///< [rows, heads]; empty for 1.
+  BasicView<M, const float> table;        ///< [heads, 2R + 1]
+  BasicView<M, const float> gate;         ///< [rows, heads]; empty for 1.
+  BasicView<M, const float> slopes = {};  ///< [1, heads], as ALiBi has.
+  BasicView<M, const float> sinks = {};   ///< [1, heads]: the score of one more key, whose value is 0.
 };
 
 /// A bias on attention scores in the memory of backend B.
@@ -52,14 +57,16 @@ struct Rope {
 };
 
 /// Stores each row's keys and values at its position. An F16 cache clamps them to its finite range, and an int8
-/// cache rounds each head to steps of its largest size over 127.
+/// cache rounds each head to steps of its largest size over 127. Where keys are values, `values` is empty.
 struct CacheWrite {
   template <class B>
   using Signature = void(const CacheView<B>& cache, View<B> keys, View<B> values);
 
   void check(const auto& cache, const auto& keys, const auto& values) const {
     detail::check_shape("the keys for a cache", keys, cache.segments.rows, cache.shape.heads * cache.shape.head_dim);
-    detail::check_shape("the values for a cache", values, keys.rows(), keys.cols());
+    if (cache.shape.keys_are_values && values.empty()) return;
+    detail::check_shape("the values for a cache", values, keys.rows(),
+                        cache.shape.keys_are_values ? 0 : cache.shape.heads * cache.shape.value_size());
   }
 };
 
@@ -86,6 +93,16 @@ struct RopeCacheWrite {
   }
 };
 
+/// ids[r] = the position of row r in its stream.
+struct Positions {
+  template <class B>
+  using Signature = void(MutableView<B, TokenId> ids, const SegmentTable<B>& segments);
+
+  void check(const auto& ids, const auto& segments) const {
+    detail::check_shape("the column of positions", ids, segments.rows, 1);
+  }
+};
+
 /// y = softmax(scale * q . keys + bias) values, head by head. Consecutive query heads share a head of the cache.
 /// A query that sees no position gives zeros.
 struct Attend {
@@ -98,8 +115,9 @@ struct Attend {
 
   void check(const auto& y, const auto& queries, const auto& cache, const auto& bias) const {
     detail::check_shape("attention's queries", queries, cache.segments.rows, queries.cols());
-    detail::check_shape("attention's output", y, queries.rows(), queries.cols());
     detail::check_multiple("the width of the queries", queries.cols(), cache.shape.heads * cache.shape.head_dim);
+    const Index heads = queries.cols() / cache.shape.head_dim;
+    detail::check_shape("attention's output", y, queries.rows(), heads * cache.shape.value_size());
     if (!detail::is_finite(cap) || cap < 0.0F)
       throw InputError("attention's cap is ", cap, "; expected a finite 0 or more");
     if (cache.shape.window != 0 && sight != Sight::causal) throw InputError("only causal attention can have a window");
@@ -107,7 +125,9 @@ struct Attend {
       throw InputError("attention that is not causal must see its whole input, but this one is cut after ",
                        cache.segments.rows, " rows; use Stack::encode, or a state with more step_rows");
     }
-    const Index heads = queries.cols() / cache.shape.head_dim;
+    if (cache.shape.memory_rows != 0 && sight != Sight::memory) throw InputError("a memory needs Sight::memory");
+    detail::check_optional_row("the slopes", bias.slopes, heads);
+    detail::check_optional_row("the sinks", bias.sinks, heads);
     if (!bias.table.empty()) detail::check_shape("the distance table", bias.table, heads, bias.table.cols() | 1);
     if (!bias.gate.empty()) detail::check_shape("the distance gate", bias.gate, queries.rows(), heads);
   }
@@ -122,6 +142,17 @@ struct PositionRange {
   Index begin = 0;
   Index end = 0;
 };
+
+/// A position that no id can hold stays beyond every table.
+constexpr TokenId position_id(Index position) {
+  return static_cast<TokenId>(std::min<Index>(position, std::numeric_limits<TokenId>::max()));
+}
+
+/// A segment as a layer's attention takes it: the rows of a memory stand for the positions before the step.
+constexpr SegmentEntry for_layer(SegmentEntry segment, Index layer, bool memory) {
+  if (memory) segment.position = segment.layers[layer].remembered;
+  return segment;
+}
 
 /// What the query in a segment's `row` sees.
 constexpr PositionRange seen_by(const SegmentEntry& segment, Index row, Sight sight, Index window) {

@@ -33,19 +33,24 @@ struct AttentionJob {
   Rows<const float> queries;
   Rows<const float> bias_table;
   Rows<const float> bias_gate;
+  const float* slopes = nullptr;
+  const float* sinks = nullptr;
   int reach = 0;
   const SegmentEntry* segments = nullptr;
   Index layer = 0;
   Index window = 0;
+  bool memory = false;  ///< The layer has memory_rows.
   int cache_heads = 0;
   int group = 0;  ///< Query heads for each head of the cache.
   int dim = 0;
   int padded_dim = 0;
+  int value_dim = 0;
+  int padded_value_dim = 0;
   bool quads = false;   ///< Each head of the queries and of y is whole, aligned runs of four.
   int query_tiles = 0;  ///< For each segment and head of the cache.
   int splits = 1;
   SplitWeight* split_weights = nullptr;  ///< [rows, heads, splits]
-  float* split_values = nullptr;         ///< [rows, heads, splits, dim]
+  float* split_values = nullptr;         ///< [rows, heads, splits, value_dim]
 
   __device__ __forceinline__ Index split_of(const Query& query) const {
     return (query.row * cache_heads * group + query.head) * splits + blockIdx.y;
@@ -57,16 +62,24 @@ struct AttentionJob {
 
   /// Where this block's sum of weighted values goes, and what it is multiplied by first.
   __device__ __forceinline__ float* output(const Query& query) const {
-    return splits > 1 ? split_values + split_of(query) * dim : y[query.row] + query.head * dim;
+    return splits > 1 ? split_values + split_of(query) * value_dim : y[query.row] + query.head * value_dim;
   }
   __device__ __forceinline__ float output_factor(float total) const {
     return splits > 1 ? 1.0F : total == 0.0F ? 0.0F : 1.0F / total;
   }
 
+  constexpr bool biased() const { return bias_table.data != nullptr || slopes != nullptr; }
+
   __device__ __forceinline__ float bias(const Query& query, int key) const {
+    const int distance = key - query.position;
+    const float slope = slopes != nullptr ? -slopes[query.head] * fabsf(static_cast<float>(distance)) : 0.0F;
+    if (bias_table.data == nullptr) return slope;
     const float gate = bias_gate.data != nullptr ? bias_gate[query.row][query.head] : 1.0F;
-    return gate * bias_table[query.head][min(max(key - query.position, -reach), reach) + reach];
+    return slope + gate * bias_table[query.head][min(max(distance, -reach), reach) + reach];
   }
+
+  /// Whether this block's softmax starts from the sinks.
+  __device__ __forceinline__ bool takes_sinks() const { return sinks != nullptr && blockIdx.y == 0; }
 };
 
 /// A block's share: up to Queries queries of one head of one segment's cache, in the order [row, head of the group],
@@ -90,7 +103,7 @@ struct AttentionShare {
   __device__ __forceinline__ bool find(const AttentionJob& job) {
     const int cache_head = block_index() % job.cache_heads;
     const int tile = block_index() / job.cache_heads;
-    const SegmentEntry segment = job.segments[tile / job.query_tiles];
+    const SegmentEntry segment = for_layer(job.segments[tile / job.query_tiles], job.layer, job.memory);
     // The last rows of a causal step see the most, and so go first.
     const int first = (job.query_tiles - 1 - tile % job.query_tiles) * Queries;
     const int queries = min(Queries, static_cast<int>(segment.rows) * job.group - first);
@@ -116,7 +129,7 @@ struct AttentionShare {
       slots = static_cast<int>(layer.slots);
       slot = static_cast<int>((origin + from) % layer.slots);
       keys = static_cast<const T*>(layer.keys) + cache_head * layer.slots * job.padded_dim;
-      values = static_cast<const T*>(layer.values) + cache_head * layer.slots * job.padded_dim;
+      values = static_cast<const T*>(layer.values) + cache_head * layer.slots * job.padded_value_dim;
     }
     __syncthreads();
     return true;

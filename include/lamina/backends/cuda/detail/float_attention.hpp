@@ -104,7 +104,7 @@ __device__ __forceinline__ float final_score(const AttentionJob& job, const Quer
   if (key < query.begin || key >= query.end) return -INFINITY;
   float score = job.op.scale * product;
   if (job.op.cap != 0.0F) score = job.op.cap * tanhf(score / job.op.cap);
-  return job.bias_table.data == nullptr ? score : score + job.bias(query, key);
+  return job.biased() ? score + job.bias(query, key) : score;
 }
 
 /// `first` is the lane's first channel.
@@ -117,7 +117,7 @@ __device__ __forceinline__ void write_output(const AttentionJob& job, const Quer
   float* to = job.output(query);
 #pragma unroll
   for (int at = 0; at < N; ++at) {
-    if (first + at < job.dim) to[first + at] = running.mixed[at] * factor;
+    if (first + at < job.value_dim) to[first + at] = running.mixed[at] * factor;
   }
 }
 
@@ -137,17 +137,21 @@ __global__ void __launch_bounds__(kAttentionThreads, 2) float_attention_kernel(A
   const int mine = warp_index() * Mine;
   const int first_output = static_cast<int>(blockIdx.z) * Dim;
   RunningSoftmax<Dim / kWarp> running[Mine];
+#pragma unroll
+  for (int at = 0; at < Mine; ++at) {
+    if (job.takes_sinks()) running[at] = {job.sinks[share.about[mine + at].head], lane_index() == 0 ? 1.0F : 0.0F};
+  }
 #pragma unroll 1
   for (int key = share.from, slot = share.slot; key < share.to; key += kWarp, slot = share.next_slot(slot)) {
-    const auto fetch = [&](const void* array, int first_channel) {
-      const T* start = static_cast<const T*>(array) + Index{slot} * job.padded_dim;
-      return Tile(start, job.padded_dim, first_channel, share.begin - key, share.end - key);
+    const auto fetch = [&](const void* array, int padded_dim, int first_channel) {
+      const T* start = static_cast<const T*>(array) + Index{slot} * padded_dim;
+      return Tile(start, padded_dim, first_channel, share.begin - key, share.end - key);
     };
-    const Tile values = fetch(share.values, first_output);
+    const Tile values = fetch(share.values, job.padded_value_dim, first_output);
     float scores[Mine] = {};
 #pragma unroll 1
     for (int channel = 0; channel < job.dim; channel += Dim) {
-      const Tile keys = fetch(share.keys, channel);
+      const Tile keys = fetch(share.keys, job.padded_dim, channel);
       __syncthreads();
       if (key == share.from || job.dim > Dim) {
 #pragma unroll 8

@@ -27,7 +27,7 @@ class TensorAttention {
  public:
   static constexpr int kKeys = 64;
   static constexpr std::size_t kSharedBytes = sizeof(uint4) * HalfTile<Dim>::kPitch * (Queries + 2 * kKeys);
-  static constexpr bool kAdjusts = Queries < 128;  ///< Whether it has the registers for a cap or a bias.
+  static constexpr bool kAdjusts = Queries < 128;  ///< Whether it has the registers for a cap, a bias or sinks.
   using Share = AttentionShare<Queries, kKeys>;
 
   __device__ __forceinline__ TensorAttention(const AttentionJob& job, const Share& share) : job_(job), share_(share) {
@@ -51,6 +51,7 @@ class TensorAttention {
     fetch(keys(), share_.keys, share_.from, slot);
     fetch(values(), share_.values, share_.from, slot);
     load_queries();
+    if (kAdjusts && job_.takes_sinks()) start_from_sinks();
 #pragma unroll 1
     for (int key = share_.from; key < share_.to; key += kKeys) {
       if (key == share_.from) {
@@ -135,6 +136,14 @@ class TensorAttention {
     }
   }
 
+  __device__ __forceinline__ void start_from_sinks() {
+#pragma unroll
+    for (int line = 0; line < kLines; ++line) {
+      top_[line] = kLog2e * job_.sinks[share_.about[query_of(line)].head];
+      totals_[line / 2][line % 2 * 2] = 1.0F;
+    }
+  }
+
   __device__ __forceinline__ static void multiply_keys(Scores& scores) {
     const int lane = lane_index();
 #pragma unroll
@@ -175,7 +184,7 @@ class TensorAttention {
         for_line(scores, line, [&](float& score, int /*offset*/) { score = cap * tanhf(score * inverse); });
       }
     }
-    if (kAdjusts && job_.bias_table.data != nullptr) {
+    if (kAdjusts && job_.biased()) {
 #pragma unroll
       for (int line = 0; line < kLines; ++line) {
         const Query query = share_.about[query_of(line)];

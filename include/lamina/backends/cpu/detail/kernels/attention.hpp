@@ -23,7 +23,9 @@ struct AttentionJob {
   const HostBias& bias;
 
   Index group() const { return queries.cols() / (cache.shape.heads * cache.shape.head_dim); }
-  Index scratch_size() const { return kMostLines * (2 * cache.shape.padded_dim() + kSpan); }
+  Index scratch_size() const {
+    return kMostLines * (cache.shape.padded_dim() + cache.shape.padded_value_size() + kSpan);
+  }
 };
 
 template <class T>
@@ -32,21 +34,21 @@ class AttentionTask {
   AttentionTask(const AttentionJob& job, const SegmentEntry& segment, Index head, Index first_line, Index lines,
                 float* scratch)
       : job_(job),
-        segment_(segment),
+        segment_(for_layer(segment, job.cache.layer, job.cache.shape.memory_rows != 0)),
         cache_(job.cache, segment, head),
         lines_(lines),
         dim_(job.cache.shape.head_dim),
-        padded_(job.cache.shape.padded_dim()),
-        queries_{scratch, padded_},
+        padded_(job.cache.shape.padded_value_size()),
+        queries_{scratch, job.cache.shape.padded_dim()},
         sums_{queries_[lines], padded_},
         scores_{sums_[lines], kSpan} {
     for (Index at = 0; at < lines; ++at) {
       Line& line = line_[at];
       line.offset = (first_line + at) / job.group();
       line.head = head * job.group() + (first_line + at) % job.group();
-      line.seen = seen_by(segment, line.offset, job.op.sight, job.cache.shape.window);
-      line.top = -kInfinity;
-      line.total = 0.0F;
+      line.seen = seen_by(segment_, line.offset, job.op.sight, job.cache.shape.window);
+      line.top = job.bias.sinks.empty() ? -kInfinity : job.bias.sinks.data()[line.head];
+      line.total = job.bias.sinks.empty() ? 0.0F : 1.0F;
       const float* query = &job.queries.row(segment.first_row + line.offset)[line.head * dim_];
       map_run([scale = job.op.scale](Floats x) { return x * Floats(scale); }, dim_, queries_[at], query);
     }
@@ -59,8 +61,8 @@ class AttentionTask {
       const PositionRange part{std::max(span, all.begin), std::min(span + kSpan, all.end)};
       const Index first_tile = part.begin / kTile * kTile;
       for (Index tile = first_tile; tile < part.end; tile += kTile) {
-        multiply_strip<kTile, T>(lines_, {scores_.data + (tile - span), kSpan}, true, {queries_.data, padded_},
-                                 {cache_.keys(tile), kTile}, dim_, ahead());
+        multiply_strip<kTile, T>(lines_, {scores_.data + (tile - span), kSpan}, true, {queries_.data, queries_.stride},
+                                 {cache_.keys(tile), kTile}, dim_, ahead(queries_.stride));
         if constexpr (kBytes) scale_scores(tile - span, cache_.key_scales(tile), kTile);
       }
       for (Index at = 0; at < lines_; ++at) soften(at, span, {first_tile, round_up(part.end, kTile)});
@@ -71,8 +73,9 @@ class AttentionTask {
     for (Index at = 0; at < lines_; ++at) {
       const Line& line = line_[at];
       const float factor = line.seen.end == 0 ? 0.0F : 1.0F / line.total;
-      float* out = &job_.y.row(segment_.first_row + line.offset)[line.head * dim_];
-      map_run([factor](Floats x) { return x * Floats(factor); }, dim_, out, sums_[at]);
+      const Index size = job_.cache.shape.value_size();
+      float* out = &job_.y.row(segment_.first_row + line.offset)[line.head * size];
+      map_run([factor](Floats x) { return x * Floats(factor); }, size, out, sums_[at]);
     }
   }
 
@@ -88,7 +91,7 @@ class AttentionTask {
   static constexpr bool kBytes = std::same_as<T, std::int8_t>;
 
   /// A few lines wait for memory, so the next tile of keys or values is asked for while one is used.
-  Index ahead() const { return kTile * padded_ * Index{sizeof(T)}; }
+  static Index ahead(Index padded) { return kTile * padded * Index{sizeof(T)}; }
 
   /// Multiplies `count` scores of every line by the scales of their positions.
   void scale_scores(Index first, const float* scales, Index count) const {
@@ -111,6 +114,14 @@ class AttentionTask {
     }
   }
 
+  void add_slope(const Line& line, float* scores, Index span, PositionRange keys) const {
+    const Floats slope(job_.bias.slopes.data()[line.head]);
+    for (Index key = keys.begin; key < keys.end; key += kLanes) {
+      const Floats distance = lane_numbers() + Floats(static_cast<float>(key - segment_.position - line.offset));
+      store(scores + (key - span), fnma(slope, xsimd::abs(distance), load(scores + (key - span))));
+    }
+  }
+
   /// Turns a line's scores for whole tiles into weights, and brings its earlier sums to the new top.
   void soften(Index at, Index span, PositionRange tiles) {
     Line& line = line_[at];
@@ -123,9 +134,11 @@ class AttentionTask {
     };
     if (begin == end) return fill_unseen(0.0F);
     if (const float cap = job_.op.cap; cap != 0.0F) {
-      for (Index key = begin; key < end; ++key) scores[key] = cap * std::tanh(scores[key] / cap);
+      const auto capped = [cap](Floats x) { return Floats(cap) * xsimd::tanh(x / Floats(cap)); };
+      map_run(capped, end - begin, scores + begin, scores + begin);
     }
     if (!job_.bias.table.empty()) add_bias(line, scores, span, tiles);
+    if (!job_.bias.slopes.empty()) add_slope(line, scores, span, tiles);
     fill_unseen(-kInfinity);
     const Index first = begin / kLanes * kLanes;
     Floats largest(line.top);
@@ -152,19 +165,37 @@ class AttentionTask {
   /// `keys` lies within one tile.
   void add_values(Index span, PositionRange keys) {
     if constexpr (kBytes) scale_scores(keys.begin - span, cache_.value_scales(keys.begin), keys.end - keys.begin);
+    if (job_.cache.shape.keys_are_values) return add_keys(span, keys);
     for (Index col = 0; col < padded_; col += kTile) {
-      const Index part_of_next = ahead() + (col * kTile - col) * Index{sizeof(T)};  // Each strip fetches its share.
+      const Index part_of_next =
+          ahead(padded_) + (col * kTile - col) * Index{sizeof(T)};  // Each strip fetches its share.
       multiply_strip<kTile, T>(lines_, {sums_.data + col, padded_}, false, {scores_.data + (keys.begin - span), kSpan},
                                {cache_.values(keys.begin) + col, padded_}, keys.end - keys.begin, part_of_next);
     }
   }
 
+  /// The same with the keys as values, which are turned a square at a time, once for all the lines.
+  void add_keys(Index span, PositionRange keys) {
+    const Index skipped = keys.begin % kTile;
+    for (Index col = 0; col < dim_; col += kTile) {
+      float by_channel[kTile * kTile] = {};
+      float by_position[kTile * kTile];
+      const T* square = cache_.keys(keys.begin - skipped) + col * kTile;
+      for (Index at = 0; at < std::min(kTile, dim_ - col) * kTile; at += kLanes)
+        store(by_channel + at, load(square + at));
+      transpose(by_channel, kTile, kTile, kTile, by_position, kTile);
+      multiply_strip<kTile, float>(lines_, {sums_.data + col, padded_}, false,
+                                   {scores_.data + (keys.begin - span), kSpan}, {by_position + skipped * kTile, kTile},
+                                   keys.end - keys.begin);
+    }
+  }
+
   const AttentionJob& job_;
-  const SegmentEntry& segment_;
+  SegmentEntry segment_;
   CacheHead<T> cache_;
   Index lines_;
-  Index dim_;
-  Index padded_;
+  Index dim_;     // Of the keys.
+  Index padded_;  // Of the values.
   Strided<float> queries_;
   Strided<float> sums_;
   Strided<float> scores_;

@@ -17,30 +17,34 @@ class CacheHead {
  public:
   CacheHead(const HostCache& cache, const SegmentEntry& segment, Index head)
       : layer_(segment.layers[cache.layer]),
-        dim_(cache.shape.padded_dim()),
-        first_(head * layer_.slots * dim_),
-        first_scale_((cache.shape.heads * dim_ / 4 + head) * layer_.slots) {}
+        heads_(cache.shape.heads),
+        first_(head * layer_.slots),
+        key_dim_(cache.shape.padded_dim()),
+        value_dim_(cache.shape.padded_value_size()) {}
 
   T* keys(Index position) const {
     const Index slot = position % layer_.slots;
-    return static_cast<T*>(layer_.keys) + first_ + slot / kTile * kTile * dim_ + slot % kTile;
+    return static_cast<T*>(layer_.keys) + (first_ + slot / kTile * kTile) * key_dim_ + slot % kTile;
   }
 
-  T* values(Index position) const { return static_cast<T*>(layer_.values) + first_ + position % layer_.slots * dim_; }
+  T* values(Index position) const {
+    return static_cast<T*>(layer_.values) + (first_ + position % layer_.slots) * value_dim_;
+  }
 
   /// Only bytes have scales. Those of a tile's positions are consecutive.
-  float* key_scales(Index position) const { return scales(layer_.keys, position); }
-  float* value_scales(Index position) const { return scales(layer_.values, position); }
+  float* key_scales(Index position) const { return scales(layer_.keys, key_dim_, position); }
+  float* value_scales(Index position) const { return scales(layer_.values, value_dim_, position); }
 
  private:
-  float* scales(void* array, Index position) const {
-    return static_cast<float*>(array) + first_scale_ + position % layer_.slots;
+  float* scales(void* array, Index dim, Index position) const {
+    return static_cast<float*>(array) + heads_ * dim / 4 * layer_.slots + first_ + position % layer_.slots;
   }
 
   CacheLayer layer_;
-  Index dim_;
-  Index first_;
-  Index first_scale_;
+  Index heads_;
+  Index first_;  // The slots of the heads before this one.
+  Index key_dim_;
+  Index value_dim_;
 };
 
 void visit_cache_type(const HostCache& cache, auto visit) {
@@ -78,21 +82,24 @@ LAMINA_INLINE void store_in_cache(T* to, Floats x, float scale) {
 }
 
 template <class T>
-void write_head(const CacheHead<T>& head, Index position, const float* key, const float* value, Index dim) {
-  float key_scale = 1.0F;
-  float value_scale = 1.0F;
-  if constexpr (std::same_as<T, std::int8_t>) {
-    *head.key_scales(position) = key_scale = byte_scale(key, dim);
-    *head.value_scales(position) = value_scale = byte_scale(value, dim);
-  }
+void write_key(const CacheHead<T>& head, Index position, const float* key, Index dim) {
+  float scale = 1.0F;
+  if constexpr (std::same_as<T, std::int8_t>) *head.key_scales(position) = scale = byte_scale(key, dim);
   T* const keys = head.keys(position);
+  for (Index at = 0; at < dim; at += kLanes) {
+    T narrowed[kLanes];
+    store_in_cache(narrowed, load(key + at, dim - at), scale);
+    for (Index lane = 0; lane < std::min<Index>(kLanes, dim - at); ++lane) keys[(at + lane) * kTile] = narrowed[lane];
+  }
+}
+
+template <class T>
+void write_value(const CacheHead<T>& head, Index position, const float* value, Index dim) {
+  float scale = 1.0F;
+  if constexpr (std::same_as<T, std::int8_t>) *head.value_scales(position) = scale = byte_scale(value, dim);
   T* const values = head.values(position);
   for (Index at = 0; at < round_up(dim, kTile); at += kLanes) {
-    store_in_cache(values + at, at < dim ? load(value + at, dim - at) : Floats(0.0F), value_scale);
-    if (at >= dim) continue;
-    T narrowed[kLanes];
-    store_in_cache(narrowed, load(key + at, dim - at), key_scale);
-    for (Index lane = 0; lane < std::min<Index>(kLanes, dim - at); ++lane) keys[(at + lane) * kTile] = narrowed[lane];
+    store_in_cache(values + at, at < dim ? load(value + at, dim - at) : Floats(0.0F), scale);
   }
 }
 
@@ -149,12 +156,15 @@ inline void compute(Cpu& cpu, op::Rope op, MutableView<Cpu> x, View<Cpu> frequen
 /// Threads take whole heads, since neighbouring positions share the cache lines of a tile of keys.
 inline void compute(Cpu& cpu, op::CacheWrite /*op*/, const CacheView<Cpu>& cache, View<Cpu> keys, View<Cpu> values) {
   const Index dim = cache.shape.head_dim;
+  const Index value_dim = cache.shape.value_size();
   const auto write = [&](Index head) {
     for (const SegmentEntry& segment : entries_of(cache.segments)) {
       visit_cache_type(cache, [&]<class T>(T) {
         const CacheHead<T> target(cache, segment, head);
         for (Index at = 0, row = segment.first_row; at < segment.rows; ++at, ++row) {
-          write_head(target, segment.position + at, &keys.row(row)[head * dim], &values.row(row)[head * dim], dim);
+          write_key(target, segment.position + at, &keys.row(row)[head * dim], dim);
+          if (!values.empty())
+            write_value(target, segment.position + at, &values.row(row)[head * value_dim], value_dim);
         }
       });
     }
