@@ -73,18 +73,34 @@ struct AdapterBuilder {
 
 /// Reads a PEFT folder for State::attach. Every pair must belong to one of the model's LoRALinear layers. An adapter
 /// that changes the base (DoRA, saved modules, embeddings) is refused, and can only be loaded with the model.
-template <template <class...> class Family, Backend B, class... Parts>
-std::shared_ptr<const Adapter<B>> load_adapter(const Family<B, Parts...>& model, const std::filesystem::path& folder) {
+///
+/// The model may be of any type. `config` is what it was loaded with.
+template <Backend B, class Model, class Config>
+  requires Loadable<Model, Config>
+std::shared_ptr<const Adapter<B>> load_adapter(const Model& model, const Config& config,
+                                               const std::filesystem::path& folder) {
   const WeightSource nothing = random_weights();
   const LoadOptions options;
   detail::Binder binder(nothing, options);
-  const Family<B, Parts...> empty(Scope<B>(binder), model.config());
+  const Model empty(Scope<B>(binder), config);
   TensorMap known;
   if constexpr (requires { model.stored_tables(detail::StoredTables()); })
     known = model.stored_tables(detail::StoredTables());
   const auto& slots = binder.lora_slots();
   auto built = load<detail::AdapterBuilder<B>>(detail::attachable_pairs(folder, slots, known), slots);
   return std::make_shared<const Adapter<B>>(std::move(built.pairs));
+}
+
+/// The same for a model that keeps its `config()`.
+template <Backend B, class Model>
+std::shared_ptr<const Adapter<B>> load_adapter(const Model& model, const std::filesystem::path& folder) {
+  return load_adapter<B>(model, model.config(), folder);
+}
+
+/// The same for a template whose first argument names the backend.
+template <template <class...> class Family, Backend B, class... Parts>
+std::shared_ptr<const Adapter<B>> load_adapter(const Family<B, Parts...>& model, const std::filesystem::path& folder) {
+  return load_adapter<B>(model, model.config(), folder);
 }
 
 }  // namespace lamina

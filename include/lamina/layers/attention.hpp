@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cmath>
 #include <optional>
 #include <span>
@@ -21,6 +22,7 @@ struct AttentionKeys {
   std::string output = "o_proj";
   std::string query_norm = "q_norm";
   std::string key_norm = "k_norm";
+  std::string sinks = {};  ///< Unless empty, [heads]: the score of one more key, whose value is 0.
 };
 
 /// The sizes, positions and keys of an Attention.
@@ -31,35 +33,69 @@ struct AttentionOptions {
   Index head_dim = 0;  ///< 0 for width / heads.
   bool input_bias = false;
   bool output_bias = false;
-  std::optional<float> head_norm_eps;  ///< If set, each head's query and key pass an RMSNorm before their positions.
+  std::optional<float> head_norm_eps;  ///< If set, each head's query and key pass a norm before their positions.
   Index window = 0;                    ///< A query sees this many positions, itself included; 0 for all.
   bool causal = true;
   RopeOptions rope;
   AttentionKeys keys;
+  std::optional<bool> key_bias = std::nullopt;  ///< If set, these take the place of `input_bias` for one projection.
+  std::optional<bool> value_bias = std::nullopt;
+  Index value_dim = 0;             ///< Of a head's values; 0 for head_dim.
+  bool norm_spans_heads = false;   ///< The norms of the queries and the keys take all heads at once.
+  bool positioned = true;          ///< False leaves the position scheme out of this layer.
+  float score_scale = 0.0F;        ///< Multiplies the scores; 0 for 1 / sqrt(head_dim).
+  float score_cap = 0.0F;          ///< Unless 0, a score s becomes cap * tanh(s / cap).
+  std::vector<float> slopes = {};  ///< Unless empty, a head's score loses its slope for each position of distance.
 
   CacheShape cache_shape() const {
-    return {kv_heads != 0 ? kv_heads : heads, head_dim != 0 || heads == 0 ? head_dim : width / heads, window,
-            rope.max_positions, rope.long_rope.short_capacity};
+    const Index size = head_dim != 0 || heads == 0 ? head_dim : width / heads;
+    return {kv_heads != 0 ? kv_heads : heads,
+            size,
+            window,
+            positioned ? rope.max_positions : 0,
+            positioned ? rope.long_rope.short_capacity : 0,
+            value_dim == size ? 0 : value_dim};
   }
 };
 
+/// AttentionOptions::slopes as ALiBi has them, which fall to 2^-`last_exponent`.
+inline std::vector<float> alibi_slopes(Index heads, double last_exponent = 8.0) {
+  detail::check_positive("ALiBi", {heads});
+  const auto whole = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(heads)));
+  std::vector<float> slopes(heads);
+  for (Index head = 0; head < heads; ++head) {
+    // The heads past a power of two fall between the first ones.
+    const double place = head < whole ? static_cast<double>(head + 1) : static_cast<double>(head - whole) + 0.5;
+    slopes[head] = static_cast<float>(std::exp2(-last_exponent * place / static_cast<double>(whole)));
+  }
+  return slopes;
+}
+
 /// Self-attention, multi-head or grouped-query, over each stream's cache.
-template <Backend B, Projection<B> P = Linear<B>, PositionScheme<B> Positions = Rope<B>>
+template <Backend B, Projection<B> P = Linear<B>, PositionScheme<B> Positions = Rope<B>,
+          Normalization<B> HeadNorm = RMSNorm<B>>
   requires Supports<B, op::Attend>
 class Attention {
  public:
+  using Options = AttentionOptions;
+
   Attention(Scope<B> at, const AttentionOptions& o)
       : name_(at.name()),
         shape_(checked_shape(at, o)),
-        query_width_(o.heads * shape_.head_dim),
+        heads_(o.heads),
         inputs_(input_projections(at, o)),
-        output_(at / o.keys.output, {query_width_, o.width, o.output_bias}),
-        positions_(at, shape_.head_dim, unfolded_rope(o)),
-        attend_{folded_factor(o) * folded_factor(o) / std::sqrt(static_cast<float>(shape_.head_dim)),
-                o.causal ? Sight::causal : Sight::all} {
+        output_(at / o.keys.output, {heads_ * shape_.value_size(), o.width, o.output_bias}),
+        attend_{score_scale(o), o.causal ? Sight::causal : Sight::all, o.score_cap},
+        norm_spans_heads_(o.norm_spans_heads) {
+    if (o.positioned) positions_.emplace(at, shape_.head_dim, unfolded_rope(o));
+    if (!o.slopes.empty()) slopes_ = at.build_constant(heads_, [&] { return o.slopes; });
+    if (!o.keys.sinks.empty()) sinks_ = at.vector(o.keys.sinks, heads_, {.deviation = 1.0F});
     if (!o.head_norm_eps) return;
-    query_norm_.emplace(at / o.keys.query_norm, NormOptions{shape_.head_dim, *o.head_norm_eps});
-    key_norm_.emplace(at / o.keys.key_norm, NormOptions{shape_.head_dim, *o.head_norm_eps});
+    const auto over = [&](Index all) {
+      return NormOptions{o.norm_spans_heads ? all : shape_.head_dim, *o.head_norm_eps};
+    };
+    query_norm_.emplace(at / o.keys.query_norm, over(query_width()));
+    key_norm_.emplace(at / o.keys.key_norm, over(key_width()));
   }
 
   CacheShape cache_shape() const { return shape_; }
@@ -91,12 +127,22 @@ class Attention {
     detail::check_positive(at.prefix(), {o.width, o.heads, shape.heads, shape.head_dim});
     if (o.heads % shape.heads != 0)
       throw ConfigError(o.heads, " query heads cannot share ", shape.heads, " key heads evenly");
+    if (!o.slopes.empty() && std::ssize(o.slopes) != o.heads)
+      throw ConfigError(o.heads, " heads cannot have ", o.slopes.size(), " slopes");
+    if (!o.slopes.empty() || !o.keys.sinks.empty()) detail::require_attention_variants<B>("a slope or a sink");
+    if (!o.positioned && !Supports<B, op::CacheWrite>) throw ConfigError("no positions needs op::CacheWrite");
     return shape;
+  }
+
+  float score_scale(const AttentionOptions& o) const {
+    const float gain = folded_factor(o) * folded_factor(o);
+    return o.score_scale != 0.0F ? gain * o.score_scale : gain / std::sqrt(static_cast<float>(shape_.head_dim));
   }
 
   /// Where whole heads turn, RoPE's attention factor only scales the scores, and there it costs no operation.
   bool folds_factor(const AttentionOptions& o) const {
-    return std::same_as<Positions, Rope<B>> && (o.rope.rotated == 0 || o.rope.rotated == shape_.head_dim);
+    return std::same_as<Positions, Rope<B>> && o.positioned &&
+           (o.rope.rotated == 0 || o.rope.rotated == shape_.head_dim);
   }
 
   float folded_factor(const AttentionOptions& o) const {
@@ -109,69 +155,93 @@ class Attention {
     return rope;
   }
 
+  Index query_width() const { return heads_ * shape_.head_dim; }
   Index key_width() const { return shape_.heads * shape_.head_dim; }
+  Index value_width() const { return shape_.heads * shape_.value_size(); }
 
   std::vector<P> input_projections(const Scope<B>& at, const AttentionOptions& o) const {
     std::vector<P> inputs;
-    const auto add = [&](const std::string& key, Index out) {
-      inputs.emplace_back(at / key, LinearOptions{o.width, out, o.input_bias});
+    const auto add = [&](const std::string& key, Index out, bool bias) {
+      inputs.emplace_back(at / key, LinearOptions{o.width, out, bias});
     };
-    add(o.keys.query, o.keys.key.empty() ? query_width_ + 2 * key_width() : query_width_);
-    if (o.keys.key.empty()) return inputs;
-    add(o.keys.key, key_width());
-    add(o.keys.value, key_width());
+    const bool key_bias = o.key_bias.value_or(o.input_bias);
+    const bool value_bias = o.value_bias.value_or(o.input_bias);
+    if (o.keys.key.empty()) {
+      if (key_bias != o.input_bias || value_bias != o.input_bias) throw ConfigError("one projection has one bias");
+      add(o.keys.query, query_width() + key_width() + value_width(), o.input_bias);
+      return inputs;
+    }
+    add(o.keys.query, query_width(), o.input_bias);
+    add(o.keys.key, key_width(), key_bias);
+    add(o.keys.value, value_width(), value_bias);
     return inputs;
   }
 
   Projected split(MutableView<B> all) const {
-    return {all.slice_cols(0, query_width_), all.slice_cols(query_width_, key_width()),
-            all.slice_cols(query_width_ + key_width(), key_width())};
+    return {all.slice_cols(0, query_width()), all.slice_cols(query_width(), key_width()),
+            all.slice_cols(query_width() + key_width(), value_width())};
+  }
+
+  /// The result has the values of x in order, perhaps with a row for each head.
+  Tensor<B> normalize(Context<B>& ctx, const HeadNorm& norm, View<B> x) const {
+    if constexpr (!detail::StockRmsNorm<HeadNorm, B>) {
+      if (!norm_spans_heads_) return norm(ctx, View<B>(ctx.copy(x).reshaped(shape_.head_dim)));
+    }
+    return norm(ctx, x);
+  }
+
+  void store(Context<B>& ctx, const Projected& parts, const CacheView<B>& cache) const {
+    if (positions_) return void(positions_->store(ctx, cache, parts[0], parts[1], View<B>(parts[2])));
+    if constexpr (Supports<B, op::CacheWrite>) ctx(op::CacheWrite{}, cache, parts[1], parts[2]);
+  }
+
+  Tensor<B> attend(Context<B>& ctx, View<B> queries, const CacheView<B>& cache, DistanceBias<B> bias) const {
+    if (!slopes_.empty()) bias.slopes = slopes_;
+    if (!sinks_.empty()) bias.sinks = sinks_;
+    Tensor<B> mixed = ctx.tensor(queries.rows(), heads_ * shape_.value_size());
+    ctx(attend_, mixed, queries, cache, bias);
+    return mixed;
   }
 
   Tensor<B> mix(Context<B>& ctx, const Projected& parts, const CacheView<B>& cache, const DistanceBias<B>& bias) const {
-    MutableView<B> queries = parts[0];
-    MutableView<B> keys = parts[1];
-    const View<B> values = parts[2];
-    const auto attend = [&] {
-      Tensor<B> mixed = ctx.tensor(queries.rows(), query_width_);
-      ctx(attend_, mixed, queries, cache, bias);
-      return mixed;
-    };
-    if constexpr (detail::FusingBackend<B> && std::same_as<Positions, Rope<B>>) {
-      using Norm = detail::Fusion<RMSNorm<B>>;
-      if (query_norm_ && !ctx.observed()) {
-        detail::Fusion<Positions>::store(ctx, positions_, cache, queries, keys, values, Norm::describe(*query_norm_),
-                                         Norm::describe(*key_norm_));
-        return attend();
+    if (!query_norm_ || !key_norm_) {
+      store(ctx, parts, cache);
+      return attend(ctx, parts[0], cache, bias);
+    }
+    if constexpr (detail::FusingBackend<B> && std::same_as<Positions, Rope<B>> && detail::StockRmsNorm<HeadNorm, B>) {
+      using Norm = detail::Fusion<HeadNorm>;
+      if (positions_ && !norm_spans_heads_ && !ctx.observed()) {
+        detail::Fusion<Positions>::store(ctx, *positions_, cache, parts[0], parts[1], parts[2],
+                                         Norm::describe(*query_norm_), Norm::describe(*key_norm_));
+        return attend(ctx, parts[0], cache, bias);
       }
     }
-    Tensor<B> normed_queries;
-    Tensor<B> normed_keys;
-    if (query_norm_) {
-      queries = normed_queries = (*query_norm_)(ctx, queries);
-      keys = normed_keys = (*key_norm_)(ctx, keys);
-    }
-    positions_.store(ctx, cache, queries, keys, values);
-    return attend();
+    const Tensor<B> queries = normalize(ctx, *query_norm_, parts[0]);
+    const Tensor<B> keys = normalize(ctx, *key_norm_, parts[1]);
+    store(ctx, {queries.reshaped(query_width()), keys.reshaped(key_width()), parts[2]}, cache);
+    return attend(ctx, queries.reshaped(query_width()), cache, bias);
   }
 
   std::string name_;
   CacheShape shape_;
-  Index query_width_;
+  Index heads_;
   std::vector<P> inputs_;
   P output_;
-  Positions positions_;
   op::Attend attend_;
-  std::optional<RMSNorm<B>> query_norm_;
-  std::optional<RMSNorm<B>> key_norm_;
+  bool norm_spans_heads_;
+  std::optional<Positions> positions_;
+  std::optional<HeadNorm> query_norm_;
+  std::optional<HeadNorm> key_norm_;
+  Parameter<B> slopes_;
+  Parameter<B> sinks_;
 };
 
-template <class B, detail::MappedProjection<B> P, class Positions>
-struct detail::Fusion<Attention<B, P, Positions>> {
+template <class B, detail::MappedProjection<B> P, class Positions, class HeadNorm>
+struct detail::Fusion<Attention<B, P, Positions, HeadNorm>> {
   static constexpr bool kAdds = true;
 
-  static bool add(Context<B>& ctx, const Attention<B, P, Positions>& self, MutableView<B> x, const InputNorm<B>& norm,
-                  const CacheView<B>& cache, const DistanceBias<B>& bias = {}) {
+  static bool add(Context<B>& ctx, const Attention<B, P, Positions, HeadNorm>& self, MutableView<B> x,
+                  const InputNorm<B>& norm, const CacheView<B>& cache, const DistanceBias<B>& bias = {}) {
     self.check(cache);
     const std::size_t count = self.inputs_.size();
     std::array<Tensor<B>, 3> outputs;

@@ -28,6 +28,9 @@ struct CrossAttentionOptions {
   bool input_bias = false;
   bool output_bias = false;
   CrossAttentionKeys keys;
+  std::optional<bool> key_bias = std::nullopt;  ///< If set, these take the place of `input_bias` for one projection.
+  std::optional<bool> value_bias = std::nullopt;
+  Index memory_rows = 0;  ///< The most that a memory in a stream's own state may have.
 };
 
 /// Attention from any rows to all the rows of a memory, whose keys and values are computed once. It has no positions.
@@ -39,10 +42,15 @@ class CrossAttention {
       : name_(at.name()),
         shape_(checked_shape(at, o)),
         query_(at / o.keys.query, {o.width, o.heads * shape_.head_dim, o.input_bias}),
-        key_(at / o.keys.key, from_memory(o, o.keys.value.empty() ? 2 : 1)),
-        value_(o.keys.value.empty() ? std::nullopt : std::optional(P(at / o.keys.value, from_memory(o, 1)))),
+        key_(at / o.keys.key, from_memory(o, o.keys.value.empty() ? 2 : 1, o.key_bias)),
+        value_(o.keys.value.empty() ? std::nullopt
+                                    : std::optional(P(at / o.keys.value, from_memory(o, 1, o.value_bias)))),
         output_(at / o.keys.output, {o.heads * shape_.head_dim, o.width, o.output_bias}),
-        attend_{1.0F / std::sqrt(static_cast<float>(shape_.head_dim)), Sight::memory} {}
+        attend_{1.0F / std::sqrt(static_cast<float>(shape_.head_dim)), Sight::memory},
+        memory_rows_(o.memory_rows) {
+    if (!value_ && o.key_bias.value_or(o.input_bias) != o.value_bias.value_or(o.input_bias))
+      throw ConfigError("one projection has one bias");
+  }
 
   /// The keys and values of `memory`, [rows, memory_width]. Queries will run `step_rows` at a time.
   State<B> remember(Context<B>& ctx, View<B> memory, Index step_rows = 64) const {
@@ -50,13 +58,12 @@ class CrossAttention {
     // A step must fit behind what a state holds, even one that writes nothing.
     State<B> state(ctx, {shape_},
                    {.capacity = memory.rows() + step_rows, .step_rows = step_rows, .widen_steps = false});
-    const Tensor<B> keys = key_(ctx, memory);
-    const Tensor<B> own_values = value_ ? (*value_)(ctx, memory) : Tensor<B>();
-    const View<B> values = value_ ? own_values.view() : keys.slice_cols(key_width(), key_width());
-    for_each_step(ctx, state, memory.rows(), [&](Batch<B>& batch, Index first) {
-      ctx(op::CacheWrite{}, batch.layer(0), keys.slice_rows(first, batch.rows()).slice_cols(0, key_width()),
-          values.slice_rows(first, batch.rows()));
-      batch.advance();
+    project_memory(ctx, memory, [&](View<B> keys, View<B> values) {
+      for_each_step(ctx, state, memory.rows(), [&](Batch<B>& batch, Index first) {
+        ctx(op::CacheWrite{}, batch.layer(0), keys.slice_rows(first, batch.rows()),
+            values.slice_rows(first, batch.rows()));
+        batch.advance();
+      });
     });
     return state;
   }
@@ -75,7 +82,38 @@ class CrossAttention {
     });
   }
 
+  /// The layer of a stream's own state that holds its memory. Several such streams can share a step.
+  CacheShape memory_shape() const {
+    if (memory_rows_ <= 0) throw ConfigError(name_, ": a memory in a stream's state needs memory_rows");
+    return {.heads = shape_.heads, .head_dim = shape_.head_dim, .memory_rows = memory_rows_};
+  }
+
+  /// Puts the keys and values of `memory` in that layer.
+  void remember(Context<B>& ctx, View<B> memory, State<B>& state, Index layer) const {
+    project_memory(ctx, memory, [&](View<B> keys, View<B> values) { state.remember(ctx, layer, keys, values); });
+  }
+
+  /// x holds the rows of the step that `memories` comes from.
+  Tensor<B> operator()(Context<B>& ctx, View<B> x, const CacheView<B>& memories) const {
+    if (memories.shape != memory_shape()) throw InputError(name_, ": the state was made for another model");
+    return ctx.observe(name_, [&] {
+      const Tensor<B> queries = query_(ctx, x);
+      const Tensor<B> mixed = ctx.tensor(queries.rows(), queries.cols());
+      ctx(attend_, mixed, queries, memories, DistanceBias<B>());
+      return output_(ctx, mixed);
+    });
+  }
+
  private:
+  void project_memory(Context<B>& ctx, View<B> memory, FunctionRef<void(View<B> keys, View<B> values)> use) const {
+    if (value_) {
+      const auto [keys, values] = project(ctx, memory, key_, *value_);
+      return use(keys, values);
+    }
+    const Tensor<B> both = key_(ctx, memory);
+    use(both.slice_cols(0, key_width()), both.slice_cols(key_width(), key_width()));
+  }
+
   static CacheShape checked_shape(const Scope<B>& at, const CrossAttentionOptions& o) {
     detail::check_positive(at.prefix(), {o.width, o.heads});
     const CacheShape shape{o.kv_heads != 0 ? o.kv_heads : o.heads, o.head_dim != 0 ? o.head_dim : o.width / o.heads};
@@ -92,8 +130,8 @@ class CrossAttention {
 
   Index key_width() const { return shape_.heads * shape_.head_dim; }
 
-  LinearOptions from_memory(const CrossAttentionOptions& o, Index parts) const {
-    return {o.memory_width != 0 ? o.memory_width : o.width, parts * key_width(), o.input_bias};
+  LinearOptions from_memory(const CrossAttentionOptions& o, Index parts, std::optional<bool> bias) const {
+    return {o.memory_width != 0 ? o.memory_width : o.width, parts * key_width(), bias.value_or(o.input_bias)};
   }
 
   std::string name_;
@@ -103,6 +141,7 @@ class CrossAttention {
   std::optional<P> value_;
   P output_;
   op::Attend attend_;
+  Index memory_rows_;
 };
 
 }  // namespace lamina

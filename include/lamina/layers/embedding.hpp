@@ -4,6 +4,7 @@
 #include <string>
 
 #include <lamina/layers/projection.hpp>
+#include <lamina/layers/scaling.hpp>
 
 namespace lamina {
 
@@ -11,6 +12,7 @@ namespace lamina {
 struct EmbeddingOptions {
   Index entries = 0;
   Index width = 0;
+  float scale = 1.0F;  ///< Multiplies every row.
 };
 
 /// Host ids as a column in backend memory, once they are known to lie below `entries`.
@@ -26,13 +28,14 @@ template <Backend B>
 class Embedding {
  public:
   Embedding(Scope<B> at, const EmbeddingOptions& options)
-      : name_(at.name()), table_(at.table("weight", options.entries, options.width)) {}
+      : name_(at.name()), table_(at.table("weight", options.entries, options.width)), scale_(options.scale) {}
 
   /// `ids` is [rows, 1].
   Tensor<B> operator()(Context<B>& ctx, View<B, TokenId> ids) const {
     return ctx.observe(name_, [&] {
       Tensor<B> y = ctx.tensor(ids.rows(), table_.cols());
       ctx(op::GatherRows{}, y, table_, ids);
+      detail::multiply(ctx, y.view(), scale_);
       return y;
     });
   }
@@ -46,6 +49,7 @@ class Embedding {
  private:
   std::string name_;
   typename B::Matrix table_;
+  float scale_;
 };
 
 }  // namespace lamina

@@ -87,10 +87,7 @@ class LoRALinear {
     if (ctx.batch() == nullptr) return add_pair(ctx, y, x, pair_of(nullptr), 1.0F);
     const auto segments = ctx.batch()->segments();
     const State<B>& first = *segments.front().state;
-    const auto like_first = [&](const auto& segment) {
-      return segment.state->adapter() == first.adapter() && segment.state->adapter_scale() == first.adapter_scale();
-    };
-    if (std::ranges::all_of(segments, like_first))
+    if (detail::share_adapter(segments))
       return add_pair(ctx, y, x, pair_of(first.adapter().get()), first.adapter_scale());
     const bool whole_step = x.rows() == ctx.batch()->rows();
     if (!whole_step && x.rows() != std::ssize(segments)) {

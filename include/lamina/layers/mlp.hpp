@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 
@@ -21,6 +22,8 @@ struct MlpOptions {
   Activation activation = Activation::silu;
   bool bias = false;
   MlpKeys keys;
+  std::optional<bool> gate_bias = std::nullopt;  ///< If set, these take the place of `bias` for one projection.
+  std::optional<bool> down_bias = std::nullopt;
 };
 
 /// y = down(activation(up(x)))
@@ -28,10 +31,12 @@ template <Backend B, Projection<B> P = Linear<B>>
   requires Supports<B, op::Activate>
 class Mlp {
  public:
+  using Options = MlpOptions;
+
   Mlp(Scope<B> at, const MlpOptions& o)
       : name_(at.name()),
         up_(at / o.keys.up, {o.width, o.inner, o.bias}),
-        down_(at / o.keys.down, {o.inner, o.width, o.bias}),
+        down_(at / o.keys.down, {o.inner, o.width, o.down_bias.value_or(o.bias)}),
         activate_{o.activation} {}
 
   Tensor<B> operator()(Context<B>& ctx, View<B> x) const {
@@ -56,12 +61,18 @@ template <Backend B, Projection<B> P = Linear<B>>
   requires Supports<B, op::Gate>
 class GatedMlp {
  public:
+  using Options = MlpOptions;
+
   GatedMlp(Scope<B> at, const MlpOptions& o)
       : name_(at.name()),
-        gate_(o.keys.gate.empty() ? std::nullopt : std::optional(P(at / o.keys.gate, {o.width, o.inner, o.bias}))),
+        gate_(o.keys.gate.empty()
+                  ? std::nullopt
+                  : std::optional(P(at / o.keys.gate, {o.width, o.inner, o.gate_bias.value_or(o.bias)}))),
         up_(at / o.keys.up, {o.width, gate_ ? o.inner : 2 * o.inner, o.bias}),
-        down_(at / o.keys.down, {o.inner, o.width, o.bias}),
-        open_{o.activation} {}
+        down_(at / o.keys.down, {o.inner, o.width, o.down_bias.value_or(o.bias)}),
+        open_{o.activation} {
+    if (!gate_ && o.gate_bias.value_or(o.bias) != o.bias) throw ConfigError("a gate within `up` has the bias of `up`");
+  }
 
   Tensor<B> operator()(Context<B>& ctx, View<B> x) const {
     return ctx.observe(name_, [&] {
@@ -117,8 +128,13 @@ struct Fusion<GatedMlp<B, P>> {
   static constexpr bool kAdds = true;
 
   static bool add(Context<B>& ctx, const GatedMlp<B, P>& mlp, MutableView<B> x, const InputNorm<B>& norm) {
-    const P* gate = mlp.gate_ ? &*mlp.gate_ : nullptr;
-    return add_feed_forward(ctx, {mlp.open_.function, true}, x, norm, gate, mlp.up_, mlp.down_);
+    const auto [gate, up, down] = projections(mlp);
+    return add_feed_forward(ctx, {mlp.open_.function, true}, x, norm, gate, *up, *down);
+  }
+
+  /// The gate, which may be null, up and down.
+  static std::array<const P*, 3> projections(const GatedMlp<B, P>& mlp) {
+    return {mlp.gate_ ? &*mlp.gate_ : nullptr, &mlp.up_, &mlp.down_};
   }
 };
 

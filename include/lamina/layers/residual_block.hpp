@@ -1,18 +1,20 @@
 #pragma once
 
 #include <concepts>
-#include <optional>
 #include <string>
 #include <utility>
 
 #include <lamina/layers/attention.hpp>
+#include <lamina/layers/detail/branch.hpp>
+#include <lamina/layers/detail/part_options.hpp>
 #include <lamina/layers/layer_scale.hpp>
 #include <lamina/layers/mlp.hpp>
 #include <lamina/layers/rms_norm.hpp>
 
 namespace lamina {
 
-/// The names of a block's parts under its prefix.
+/// The names of a block's parts under its prefix. An attention or a feed-forward with an empty name has its keys right
+/// there, and is left out of traces.
 struct BlockKeys {
   std::string attention_norm = "input_layernorm";
   std::string attention = "self_attn";
@@ -20,96 +22,89 @@ struct BlockKeys {
   std::string mlp = "mlp";
   std::string attention_scale;  ///< A LayerScale on the branch; empty for none.
   std::string mlp_scale;
+  std::string attention_output_norm = {};  ///< A norm on the branch, before its sum; empty for none.
+  std::string mlp_output_norm = {};
 };
 
-/// The options of a ResidualBlock and of its parts.
-struct BlockOptions {
-  AttentionOptions attention;
-  MlpOptions mlp;
+/// The options of a ResidualBlock and of its parts. Those of the attention have a `width`.
+template <class MixerOptions = AttentionOptions, class FeedOptions = MlpOptions>
+struct BasicBlockOptions {
+  MixerOptions attention;
+  FeedOptions mlp;
   float norm_eps = 1e-5F;
   bool post_norm = false;  ///< Each norm follows its sum, and does not precede its branch.
   BlockKeys keys;
+  bool pre_norm = true;       ///< False, without `post_norm`, leaves only the output norms.
+  float branch_scale = 1.0F;  ///< Multiplies each branch before its sum.
+
+  /// The same block around other parts.
+  template <class Mixer, class Feed>
+  BasicBlockOptions<Mixer, Feed> with(Mixer other_attention, Feed other_mlp) const {
+    return {std::move(other_attention), std::move(other_mlp), norm_eps, post_norm, keys, pre_norm, branch_scale};
+  }
 };
 
-/// Mixes the rows of a step through a cache.
+/// The options of a block of Attention and a GatedMlp or an Mlp.
+using BlockOptions = BasicBlockOptions<>;
+
+/// Mixes the rows of a step through a cache. It is built from its own `Options`, or else from AttentionOptions.
 template <class A, class B>
-concept SelfAttention = std::constructible_from<A, Scope<B>, const AttentionOptions&> && requires(const A attention) {
-  { attention.cache_shape() } -> std::same_as<CacheShape>;
-};
+concept SelfAttention = std::constructible_from<A, Scope<B>, const detail::OptionsOf<A, B, AttentionOptions>&> &&
+                        requires(const A attention) {
+                          { attention.cache_shape() } -> std::same_as<CacheShape>;
+                        };
 
-/// x += attention(norm(x)); x += mlp(norm(x)), in place.
-template <Backend B, SelfAttention<B> Mixer = Attention<B>, Layer<B, MlpOptions> FeedForward = GatedMlp<B>,
+namespace detail {
+
+template <class F, class B>
+concept FeedForwardLayer = Layer<F, B, OptionsOf<F, B, MlpOptions>>;
+
+BranchOptions branch_options(const auto& o, const std::string& norm, const std::string& part,
+                             const std::string& output_norm = {}, const std::string& scale = {}) {
+  return {{o.attention.width, o.norm_eps}, o.pre_norm, o.post_norm, o.branch_scale, norm, part, output_norm, scale};
+}
+
+BranchOptions attention_branch(const auto& o) {
+  return branch_options(o, o.keys.attention_norm, o.keys.attention, o.keys.attention_output_norm,
+                        o.keys.attention_scale);
+}
+
+BranchOptions mlp_branch(const auto& o) {
+  return branch_options(o, o.keys.mlp_norm, o.keys.mlp, o.keys.mlp_output_norm, o.keys.mlp_scale);
+}
+
+}  // namespace detail
+
+/// x += attention(norm(x)); x += mlp(norm(x)), in place. A feed-forward is built from its own `Options`, or else from
+/// MlpOptions.
+template <Backend B, SelfAttention<B> Mixer = Attention<B>, detail::FeedForwardLayer<B> FeedForward = GatedMlp<B>,
           Normalization<B> Norm = RMSNorm<B>>
   requires Supports<B, op::Add, op::Copy>
 class ResidualBlock {
  public:
-  ResidualBlock(Scope<B> at, const BlockOptions& o)
-      : name_(at.name()),
-        attention_norm_(at / o.keys.attention_norm, {o.attention.width, o.norm_eps}),
-        attention_(at / o.keys.attention, o.attention),
-        mlp_norm_(at / o.keys.mlp_norm, {o.attention.width, o.norm_eps}),
-        mlp_(at / o.keys.mlp, o.mlp),
-        post_norm_(o.post_norm) {
-    if (!o.keys.attention_scale.empty()) attention_scale_.emplace(at / o.keys.attention_scale, o.attention.width);
-    if (!o.keys.mlp_scale.empty()) mlp_scale_.emplace(at / o.keys.mlp_scale, o.attention.width);
-  }
+  using Options =
+      BasicBlockOptions<detail::OptionsOf<Mixer, B, AttentionOptions>, detail::OptionsOf<FeedForward, B, MlpOptions>>;
 
-  CacheShape cache_shape() const { return attention_.cache_shape(); }
+  ResidualBlock(Scope<B> at, const Options& o)
+      : name_(at.name()),
+        attention_(at, detail::attention_branch(o), o.attention),
+        mlp_(at, detail::mlp_branch(o), o.mlp) {}
+
+  CacheShape cache_shape() const { return attention_.part().cache_shape(); }
 
   /// `extra` goes on to the attention.
   void operator()(Context<B>& ctx, MutableView<B> x, const CacheView<B>& cache, const auto&... extra) const {
-    const auto attend = [&](View<B> in) { return scaled(ctx, attention_(ctx, in, cache, extra...), attention_scale_); };
-    const auto feed = [&](View<B> in) { return scaled(ctx, mlp_(ctx, in), mlp_scale_); };
     ctx.observe(name_, [&] {
-      if (post_norm_) {
-        const Tensor<B> middle = add_and_normalize(ctx, attention_norm_, x, attend(x));
-        ctx(op::Copy{}, x, add_and_normalize(ctx, mlp_norm_, middle, feed(middle)));
-      } else if (add_fused(ctx, x, attention_, attention_norm_, attention_scale_, cache, extra...)) {
-        if (!add_fused(ctx, x, mlp_, mlp_norm_, mlp_scale_)) ctx(op::Add{}, x, feed(mlp_norm_(ctx, x)));
-      } else {
-        const Tensor<B> normed = add_and_normalize(ctx, mlp_norm_, x, attend(attention_norm_(ctx, x)));
-        ctx(op::Add{}, x, feed(normed));
-      }
+      attention_(ctx, x, cache, extra...);
+      mlp_(ctx, x);
       return x;
     });
   }
 
  private:
-  using Scale = std::optional<LayerScale<B>>;
-
-  static Tensor<B> scaled(Context<B>& ctx, Tensor<B> branch, const Scale& scale) {
-    return scale ? (*scale)(ctx, branch) : std::move(branch);
-  }
-
-  /// x += branch(norm(x)) in fewer operations, if the backend and the parts allow it. An observer must see each part.
-  template <class Branch>
-  static bool add_fused(Context<B>& ctx, MutableView<B> x, const Branch& branch, const Norm& norm, const Scale& scale,
-                        const auto&... extra) {
-    if constexpr (detail::FusingBackend<B> && detail::DescribedNorm<Norm> && detail::AddingBranch<Branch>) {
-      return !scale && !ctx.observed() &&
-             detail::Fusion<Branch>::add(ctx, branch, x, detail::Fusion<Norm>::describe(norm), extra...);
-    } else {
-      return false;
-    }
-  }
-
-  static Tensor<B> add_and_normalize(Context<B>& ctx, const Norm& norm, MutableView<B> x, View<B> update) {
-    if constexpr (std::same_as<Norm, RMSNorm<B>>) {
-      return norm.add_and_normalize(ctx, x, update);
-    } else {
-      ctx(op::Add{}, x, update);
-      return norm(ctx, x);
-    }
-  }
-
   std::string name_;
-  Norm attention_norm_;
-  Mixer attention_;
-  Norm mlp_norm_;
-  FeedForward mlp_;
-  Scale attention_scale_;
-  Scale mlp_scale_;
-  bool post_norm_;
+  detail::Branch<B, Mixer, Norm> attention_;
+  detail::Branch<B, FeedForward, Norm> mlp_;
 };
 
 /// The block of Llama and its relatives.

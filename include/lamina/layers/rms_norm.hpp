@@ -1,6 +1,9 @@
 #pragma once
 
+#include <concepts>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include <lamina/layers/norm.hpp>
 
@@ -12,8 +15,7 @@ template <Backend B>
   requires Supports<B, op::RmsNorm, op::AddRmsNorm>
 class RMSNorm {
  public:
-  RMSNorm(Scope<B> at, const NormOptions& options)
-      : name_(at.name()), weight_(detail::norm_weight(at, options.width)), eps_(options.eps) {}
+  RMSNorm(Scope<B> at, const NormOptions& options) : RMSNorm(at, options, detail::norm_weight(at, options.width)) {}
 
   Tensor<B> operator()(Context<B>& ctx, View<B> x) const {
     return produce(ctx, x, [&](MutableView<B> y) { ctx(op::RmsNorm{eps_}, y, x, weight_); });
@@ -23,6 +25,10 @@ class RMSNorm {
   Tensor<B> add_and_normalize(Context<B>& ctx, MutableView<B> x, View<B> update) const {
     return produce(ctx, x, [&](MutableView<B> y) { ctx(op::AddRmsNorm{eps_}, y, x, update, weight_); });
   }
+
+ protected:
+  RMSNorm(const Scope<B>& at, const NormOptions& options, Parameter<B> weight)
+      : name_(at.name()), weight_(std::move(weight)), eps_(options.eps) {}
 
  private:
   friend struct detail::Fusion<RMSNorm>;
@@ -40,9 +46,36 @@ class RMSNorm {
   float eps_;
 };
 
+/// An RMSNorm that multiplies by 1 + weight, as Gemma's does.
+template <Backend B>
+class OffsetRMSNorm : public RMSNorm<B> {
+ public:
+  OffsetRMSNorm(Scope<B> at, const NormOptions& options) : RMSNorm<B>(at, options, raised(at, options.width)) {}
+
+ private:
+  static Parameter<B> raised(const Scope<B>& at, Index width) {
+    detail::check_positive(at.prefix(), {width});
+    const WeightRef weight = at.require("weight", {width}, {.deviation = 0.1F});
+    return at.build_constant(width, [&] {
+      std::vector<float> values = weight.read().floats();
+      for (float& value : values) value += 1.0F;
+      return values;
+    });
+  }
+};
+
+namespace detail {
+
+template <class N, class B>
+concept StockRmsNorm = std::same_as<N, OffsetRMSNorm<B>> || std::same_as<N, RMSNorm<B>>;
+
 template <class B>
-struct detail::Fusion<RMSNorm<B>> {
+struct Fusion<RMSNorm<B>> {
   static InputNorm<B> describe(const RMSNorm<B>& norm) { return {norm.weight_, {}, norm.eps_}; }
 };
 
+template <class B>
+struct Fusion<OffsetRMSNorm<B>> : Fusion<RMSNorm<B>> {};
+
+}  // namespace detail
 }  // namespace lamina
