@@ -1,6 +1,6 @@
 #include <lamina/models/chatglm.ipp>
-#include <lamina/models/detail/llama_layout.ipp>
 #include <lamina/models/llama.ipp>
+#include <lamina/models/llama_like.ipp>
 #include <lamina/models/qwen3.ipp>
 
 namespace lamina {

@@ -96,7 +96,7 @@ TEST_CASE("what is not implemented or not sane is refused by name") {
           {"rope_scaling", "by layer type"});
   refused(R"("is_causal": false)", {"is_causal"});
   refused(R"("per_layer_config": {"1": {"rms_norm_eps": 0.1}})", {"per_layer_config"});
-  refused(R"("hidden_act": "gelu")", {"hidden_act", "gelu"});
+  refused(R"("hidden_act": "mish")", {"hidden_act", "mish"});
   refused(R"("model_type": "gemma")", {"model_type", "gemma"});
   refused(R"("partial_rotary_factor": 0.5)", {"partial_rotary_factor"});
   refused(R"("num_hidden_layers": 1000000000)", {"num_hidden_layers", "4096"});

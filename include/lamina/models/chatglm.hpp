@@ -18,10 +18,11 @@ struct ChatGlmConfig;
 ///       .mlp.{dense_h_to_4h,dense_4h_to_h}          GatedMlp over P, whose gate and up are one matrix
 ///     encoder.final_layernorm                     RMSNorm
 ///     output_layer                                P
-template <Backend B, Projection<B> P = Linear<B>, StackBlock<B> Block = DecoderBlock<B, P>>
-struct ChatGlm : CausalLm<B, P, Block> {
+template <Backend B, Projection<B> P = Linear<B>, StackBlock<B> Block = DecoderBlock<B, P>,
+          Normalization<B> Norm = RMSNorm<B>>
+struct ChatGlm : CausalLm<B, P, Block, Norm> {
   using Config = ChatGlmConfig;
-  using CausalLm<B, P, Block>::CausalLm;
+  using CausalLm<B, P, Block, Norm>::CausalLm;
 };
 
 /// From a `config.json` whose `model_type` is "chatglm".

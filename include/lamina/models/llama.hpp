@@ -18,10 +18,11 @@ struct LlamaConfig;
 ///       .mlp.{gate,up,down}_proj            GatedMlp over P, with SiLU
 ///     model.norm                          RMSNorm
 ///     lm_head                             P, or the embedding if they are tied
-template <Backend B, Projection<B> P = Linear<B>, StackBlock<B> Block = DecoderBlock<B, P>>
-struct Llama : CausalLm<B, P, Block> {
+template <Backend B, Projection<B> P = Linear<B>, StackBlock<B> Block = DecoderBlock<B, P>,
+          Normalization<B> Norm = RMSNorm<B>>
+struct Llama : CausalLm<B, P, Block, Norm> {
   using Config = LlamaConfig;
-  using CausalLm<B, P, Block>::CausalLm;
+  using CausalLm<B, P, Block, Norm>::CausalLm;
 };
 
 /// From a `config.json` whose `model_type` is "llama", "mistral", "ministral" or "qwen2".

@@ -17,13 +17,13 @@ namespace lamina {
 /// further are replayed where the backend can. Its parts, by their keys:
 ///
 ///     encoder.layers.N                    Seanet
-///     encoder_transformer.layers.N        ResidualBlock of Attention and Mlp, with LayerNorm and layer scales
+///     encoder_transformer.layers.N        ResidualBlock of Attention and Mlp over P, with LayerNorm and layer scales
 ///     downsample.conv                     Conv1d, from the transformer's steps to frames
 ///     quantizer                           SplitRvq: semantic codebooks, then acoustic ones
 ///     upsample.conv                       ConvTranspose1d
 ///     decoder_transformer.layers.N        As the encoder's
 ///     decoder.layers.N                    Seanet
-template <Backend B>
+template <Backend B, Projection<B> P = Linear<B>>
 class Mimi {
  public:
   using Config = MimiConfig;
@@ -76,7 +76,7 @@ class Mimi {
   Tensor<B> decode(Context<B>& ctx, View<B, TokenId> codes, std::span<const Segment<DecoderState>> segments) const;
 
  private:
-  using Transformer = Stack<B, ResidualBlock<B, Attention<B>, Mlp<B>, LayerNorm<B>>>;
+  using Transformer = Stack<B, ResidualBlock<B, Attention<B, P>, Mlp<B, P>, LayerNorm<B>>>;
   static constexpr Index kSteps = MimiConfig::kFrameSteps;
 
   Index width() const { return config_.seanet.width; }
@@ -132,14 +132,14 @@ class Mimi {
 };
 
 /// Loads Mimi from its own folder, or from Moshi's without the rest.
-template <Backend B>
-Mimi<B> load_mimi(const std::filesystem::path& folder, LoadOptions options = {}) {
+template <Backend B, Projection<B> P = Linear<B>>
+Mimi<B, P> load_mimi(const std::filesystem::path& folder, LoadOptions options = {}) {
   const auto config = read_config<MimiConfig>(folder);
   const WeightSource source = open_checkpoint(folder);
   if (options.prefix.empty() && source.tensors.contains("audio_encoder.upsample.conv.weight")) {
     options.prefix = "audio_encoder";
   }
-  return load<Mimi<B>>(source, config, options);
+  return load<Mimi<B, P>>(source, config, options);
 }
 
 }  // namespace lamina

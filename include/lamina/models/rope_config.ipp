@@ -73,9 +73,21 @@ struct RopeFields {
   }
 };
 
+inline Index read_rotated(const ConfigFile& fields, Index head_dim) {
+  const char* field = "partial_rotary_factor";
+  // In a family without it, transformers fails on another value, or with the default type drops it without a word.
+  if (head_dim == 0) fields.expect(field, 1.0);
+  const double share = fields.positive(field, 1.0);
+  if (share == 1.0) return 0;
+  const auto rotated = static_cast<Index>(static_cast<double>(head_dim) * std::min(share, 1.0));
+  if (share > 1.0 || rotated == 0 || rotated % 2 != 0)
+    fields.refuse(field, concat("expected an even number of the ", head_dim, " channels of a head"));
+  return rotated;
+}
+
 }  // namespace detail
 
-LAMINA_BODY RopeOptions read_rope(const ConfigFile& file, std::string_view layer_type) {
+LAMINA_BODY RopeOptions read_rope(const ConfigFile& file, std::string_view layer_type, Index head_dim) {
   const bool old_spelling = !file.child("rope_scaling").empty();
   ConfigFile rope = file.child(old_spelling ? "rope_scaling" : "rope_parameters");
   ConfigFile current = file.child("rope_parameters");
@@ -90,8 +102,7 @@ LAMINA_BODY RopeOptions read_rope(const ConfigFile& file, std::string_view layer
                    detail::concat("beside a rope_scaling, transformers drops it and takes ", options.theta,
                                   "; move the fields of rope_scaling into rope_parameters"));
   }
-  // In these families transformers fails on another value, or with the default type drops it without a word.
-  rope.over(file).expect("partial_rotary_factor", 1.0);
+  options.rotated = detail::read_rotated(rope.over(file), head_dim);
   const std::string type =
       rope.choice(rope.spelling({"rope_type", "type"}), {"default", "linear", "llama3", "yarn", "longrope", "dynamic"});
   const detail::RopeFields fields{file, rope};

@@ -2,45 +2,66 @@
 
 #include <filesystem>
 #include <string_view>
-#include <vector>
+#include <type_traits>
+#include <utility>
 
 #include <lamina/layers/auto_linear.hpp>
 #include <lamina/models/chatglm.hpp>
+#include <lamina/models/deepseek_v3.hpp>
+#include <lamina/models/gemma2.hpp>
+#include <lamina/models/gemma3.hpp>
+#include <lamina/models/glm.hpp>
 #include <lamina/models/llama.hpp>
+#include <lamina/models/mixtral.hpp>
+#include <lamina/models/phi3.hpp>
 #include <lamina/models/qwen3.hpp>
+#include <lamina/models/qwen3_moe.hpp>
 #include <lamina/pipelines/text_family.hpp>
 
 namespace lamina {
 namespace detail {
 
-/// The stock families differ only in their configs, so a backend compiles one model for all of them.
-template <Backend B>
-using StockTextModel = CausalLm<B, AutoLinear<B>>;
-
+/// A family, and how its configs become those of its model type.
+template <class Model>
 struct StockTextFamily {
-  Family family;
-  DecoderConfig (*parse)(const ConfigFile& file);
+  using Config = std::remove_cvref_t<decltype(std::declval<Model>().config())>;
 
-  DecoderConfig config_in(const std::filesystem::path& folder) const {
+  Family family;
+  Config (*parse)(const ConfigFile& file);
+
+  template <class Own>
+  static StockTextFamily of(Family family) {
+    return {std::move(family), [](const ConfigFile& file) -> Config { return Own::from(file); }};
+  }
+
+  Config config_in(const std::filesystem::path& folder) const {
     return parse(ConfigFile::read(folder / "config.json"));
   }
 };
 
-template <class Config>
-DecoderConfig parse_as(const ConfigFile& file) {
-  return Config::from(file);
-}
-
-inline std::vector<StockTextFamily> stock_text_families() {
-  return {{Family("llama", {"mistral", "ministral", "qwen2"}), parse_as<LlamaConfig>},
-          {Family("qwen3"), parse_as<Qwen3Config>},
-          {Family("chatglm"), parse_as<ChatGlmConfig>}};
-}
-
+/// Families that differ only in their configs share a model type, which a backend then compiles once.
 template <Backend B>
-Family with_text_job(const StockTextFamily& stock) {
+void for_each_stock_text_family(auto visit) {
+  using P = AutoLinear<B>;
+  using Usual = StockTextFamily<CausalLm<B, P>>;
+  visit(Usual::template of<LlamaConfig>(Family("llama", {"mistral", "ministral", "qwen2"})));
+  visit(Usual::template of<Qwen3Config>(Family("qwen3")));
+  visit(Usual::template of<ChatGlmConfig>(Family("chatglm")));
+  visit(Usual::template of<GlmConfig>(Family("glm", {"glm4"})));
+  visit(Usual::template of<Phi3Config>(Family("phi3")));
+  visit(StockTextFamily<GemmaLm<B, P>>::template of<Gemma2Config>(Family("gemma2")));
+  visit(StockTextFamily<GemmaLm<B, P>>::template of<Gemma3Config>(Family("gemma3", {"gemma3_text"})));
+  if constexpr (Supports<B, op::Route, op::Fill>) {
+    visit(StockTextFamily<Mixtral<B, P>>::template of<MixtralConfig>(Family("mixtral")));
+    visit(StockTextFamily<Qwen3Moe<B, P>>::template of<Qwen3MoeConfig>(Family("qwen3_moe")));
+    visit(StockTextFamily<DeepseekV3<B, P>>::template of<DeepseekV3Config>(Family("deepseek_v3")));
+  }
+}
+
+template <Backend B, class Model>
+Family with_text_job(const StockTextFamily<Model>& stock) {
   const auto open = [stock](const std::filesystem::path& folder, const PipelineOptions& options) {
-    return open_token_stream<B, StockTextModel<B>>(folder, stock.config_in(folder), options);
+    return open_token_stream<B, Model>(folder, stock.config_in(folder), options);
   };
   const auto check = [stock](const std::filesystem::path& folder, std::string_view /*kind*/) {
     stock.config_in(folder);
@@ -51,13 +72,12 @@ Family with_text_job(const StockTextFamily& stock) {
 
 }  // namespace detail
 
-/// The stock text families on a backend: llama (with Mistral and Qwen2), qwen3 and chatglm. Their weights may be dense
-/// or GPTQ, with or without LoRA.
+/// The stock text families on a backend. Their weights may be dense or quantised, with or without LoRA.
 template <class B>
 Families text_families() {
   static_assert(Backend<B>);  // As a constraint it would give the instance another symbol under clang than under g++.
   Families families;
-  for (const auto& stock : detail::stock_text_families()) families.add(detail::with_text_job<B>(stock));
+  detail::for_each_stock_text_family<B>([&](const auto& stock) { families.add(detail::with_text_job<B>(stock)); });
   return families;
 }
 

@@ -6,7 +6,6 @@
 #include <lamina/layers/cross_attention.hpp>
 #include <lamina/layers/layer_norm.hpp>
 #include <lamina/models/maya3/config.hpp>
-#include <lamina/models/maya3/detail/unnamed.hpp>
 
 namespace lamina {
 
@@ -95,8 +94,7 @@ class Maya3Depth {
   }
 
  private:
-  using Block = ResidualBlock<B, detail::tts::Unnamed<Attention<B, P, NoPositions<B>>>, detail::tts::Unnamed<Mlp<B, P>>,
-                              LayerNorm<B>>;
+  using Block = ResidualBlock<B, Attention<B, P, NoPositions<B>>, Mlp<B, P>, LayerNorm<B>>;
 
   static BlockOptions block_options(const Maya3Config::Depth& d) {
     return {

@@ -9,7 +9,7 @@
 
 namespace lamina {
 
-template <Backend B>
+template <Backend B, Projection<B> P>
 class Mimi;
 
 /// The limits of one stream through Mimi.
@@ -33,7 +33,8 @@ class MimiState {
   }
 
  private:
-  friend class Mimi<B>;
+  template <Backend Any, Projection<Any> P>
+  friend class Mimi;
 
   MimiState(SeanetState<B> seanet, State<B> transformer, ConvState<B> resampler, Index frame_size)
       : seanet_(std::move(seanet)),

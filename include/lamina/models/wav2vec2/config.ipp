@@ -5,16 +5,10 @@
 #include <vector>
 
 #include <lamina/core/detail/linkage.hpp>
+#include <lamina/models/activation_config.hpp>
 #include <lamina/models/wav2vec2/config.hpp>
 
 namespace lamina::detail {
-
-inline Activation read_encoder_activation(const ConfigFile& file, std::string_view field) {
-  const std::string name = file.choice(field, {"gelu", "gelu_new", "relu", "silu", "swish"});
-  if (name == "gelu") return Activation::gelu;
-  if (name == "gelu_new") return Activation::gelu_tanh;
-  return name == "relu" ? Activation::relu : Activation::silu;
-}
 
 inline FeatureExtractorOptions read_feature_extractor(const ConfigFile& file) {
   constexpr Index most = 1 << 20;
@@ -36,7 +30,7 @@ inline FeatureExtractorOptions read_feature_extractor(const ConfigFile& file) {
   FeatureExtractorOptions options{
       .norm = file.choice("feat_extract_norm", {"group", "layer"}) == "group" ? FeatureNorm::group : FeatureNorm::layer,
       .bias = file.get<bool>("conv_bias", false),
-      .activation = read_encoder_activation(file, "feat_extract_activation")};
+      .activation = read_activation(file, "feat_extract_activation", Activation::gelu)};
   for (std::size_t at = 0; at < channels.size(); ++at) {
     options.stages.push_back({channels[at], kernels[at], strides[at]});
     if (options.hop() > most) file.refuse("conv_stride", concat("expected a product of at most ", most));
@@ -66,7 +60,7 @@ LAMINA_BODY WaveformEncoderConfig read_waveform_encoder(const ConfigFile& file, 
                                 .keys = {.output = "out_proj"}},
                   .mlp = {.width = config.width,
                           .inner = file.size("intermediate_size", 3072),
-                          .activation = read_encoder_activation(file, "hidden_act"),
+                          .activation = read_activation(file, "hidden_act", Activation::gelu),
                           .bias = true,
                           .keys = {.up = "intermediate_dense", .down = "output_dense"}},
                   .norm_eps = static_cast<float>(file.positive("layer_norm_eps", 1e-5)),

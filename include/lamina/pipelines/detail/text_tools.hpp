@@ -9,8 +9,8 @@
 
 #include <lamina/core/replayed_step.hpp>
 #include <lamina/generate/generate.hpp>
-#include <lamina/models/decoder.hpp>
 #include <lamina/pipelines/detail/harness.hpp>
+#include <lamina/pipelines/detail/text_work.hpp>
 
 // tools::forward and tools::bench for a CausalLm.
 namespace lamina::detail {
@@ -33,11 +33,11 @@ void add_adapter_files(const LoadOptions& options, const std::filesystem::path& 
 std::vector<TokenId> random_ids(Index count, Index vocab_size);
 
 /// The figures of the series "prefill_rate" and "step_rate". `measure_limits` is called once the peak has been read.
-void add_text_figures(BenchRecord& record, const DecoderConfig& config, const BindReport& keys, WeightFormat format,
+void add_text_figures(BenchRecord& record, const TextWork& work, const BindReport& keys, WeightFormat format,
                       Index streams, Index cache_bytes, FunctionRef<bench::Limits()> measure_limits);
 
 template <Backend B, class Model>
-TensorMap forward_text(const PipelineOptions& options, const ForwardRequest& request, const DecoderConfig& config) {
+TensorMap forward_text(const PipelineOptions& options, const ForwardRequest& request, const auto& config) {
   const bool embedded = request.has("inputs_embeds") && !request.has("input_ids");
   const Shape shape = embedded ? request.shape("inputs_embeds", 2) : request.shape("input_ids", 1);
   Context<B> ctx(options.context);
@@ -83,7 +83,7 @@ double time_shared_steps(Harness<B>& harness, const Model& model, std::span<Stat
 
 /// Times a prompt, and then decode steps after it.
 template <Backend B, class Model>
-tools::BenchReport bench_text(const PipelineOptions& options, const BenchRequest& request, const DecoderConfig& config,
+tools::BenchReport bench_text(const PipelineOptions& options, const BenchRequest& request, const auto& config,
                               const WeightSource& source) {
   Harness<B> harness(options, request);
   Context<B>& ctx = harness.ctx();
@@ -107,7 +107,7 @@ tools::BenchReport bench_text(const PipelineOptions& options, const BenchRequest
     harness.record("prefill_rate", static_cast<double>(prompt.size()) / prefill_s);
     harness.record("step_rate", static_cast<double>(steps) / decode_s);
   });
-  add_text_figures(harness, config, match_keys<Model>(source, config, options.load), options.load.weights,
+  add_text_figures(harness, TextWork(config), match_keys<Model>(source, config, options.load), options.load.weights,
                    request.streams, states[0].bytes() * request.streams, [&] { return harness.limits(); });
   return harness.report();
 }

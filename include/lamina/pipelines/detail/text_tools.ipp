@@ -14,29 +14,23 @@
 
 namespace lamina::detail {
 
-/// The multiply-adds of the blocks' matrices for one token, counted as two operations each.
-inline double flops_per_token(const DecoderConfig& config) {
-  Index weights = 0;
-  for (const BlockOptions& block : config.blocks) {
-    const CacheShape shape = block.attention.cache_shape();
-    weights += config.width * (2 * (block.attention.heads + shape.heads) * shape.head_dim + 3 * block.mlp.inner);
-  }
-  return 2.0 * static_cast<double>(weights);
-}
-
-/// The weights that a decode step reads: all but the embedding, unless that is the output layer too.
-inline double bytes_per_step(const DecoderConfig& config, const BindReport& keys, WeightFormat format) {
-  const auto is_head = [&](const auto& binding) { return binding.key.starts_with(config.keys.head); };
+/// The weights that a decode step of one stream reads: the chosen experts and all the rest but the embedding, unless
+/// that is the output layer too.
+inline double bytes_per_step(const TextWork& work, const BindReport& keys, WeightFormat format) {
+  const auto is_head = [&](const auto& binding) { return binding.key.starts_with(work.keys.head); };
   const bool own_head = std::ranges::any_of(keys.bound, is_head);
   double bytes = 0.0;
   for (const auto& binding : keys.bound) {
-    if (!own_head || !binding.key.starts_with(config.keys.embedding)) bytes += bench::cost_of(binding, format).bytes;
+    if (own_head && binding.key.starts_with(work.keys.embedding)) continue;
+    const bool expert = binding.key.find(concat('.', MixtureKeys{}.experts, '.')) != std::string::npos;
+    bytes += bench::cost_of(binding, format).bytes * (expert ? work.expert_share : 1.0);
   }
   return bytes;
 }
 
 LAMINA_BODY std::optional<TextPreset> text_preset_of(const std::string& family) {
   if (family == "qwen3") return TextPreset{"qwen3-1.7b", kQwen3Preset};
+  if (family == "qwen3_moe") return TextPreset{"qwen3-moe", kQwen3MoePreset};
   if (family == "chatglm") return TextPreset{"glm-4-9b", kGlm4Preset, DType::f16, GptqConfig{}};
   return std::nullopt;
 }
@@ -79,12 +73,12 @@ LAMINA_BODY std::vector<TokenId> random_ids(Index count, Index vocab_size) {
   return ids;
 }
 
-LAMINA_BODY void add_text_figures(BenchRecord& record, const DecoderConfig& config, const BindReport& keys,
+LAMINA_BODY void add_text_figures(BenchRecord& record, const TextWork& work, const BindReport& keys,
                                   WeightFormat format, Index streams, Index cache_bytes,
                                   FunctionRef<bench::Limits()> measure_limits) {
   const double tokens_per_s = record.median("prefill_rate");
   const double steps_per_s = record.median("step_rate");
-  const double step_bytes = bytes_per_step(config, keys, format);
+  const double step_bytes = bytes_per_step(work, keys, format);
   record.add("prefill_tokens_per_s", tokens_per_s);
   record.add("decode_tokens_per_s", steps_per_s * static_cast<double>(streams));
   record.add_load_and_peak();
@@ -93,14 +87,15 @@ LAMINA_BODY void add_text_figures(BenchRecord& record, const DecoderConfig& conf
   const bench::Limits limits = measure_limits();
   record.add_bandwidth(limits, "decode", steps_per_s * step_bytes);
   if (limits.flops_per_s == 0.0) return;
+  const double operations_per_s = 2.0 * tokens_per_s * static_cast<double>(work.weights);
   record.add("fma_peak_gflop_per_s", limits.flops_per_s / 1e9);
-  record.add("prefill_share_of_fma_peak", tokens_per_s * flops_per_token(config) / limits.flops_per_s);
+  record.add("prefill_share_of_fma_peak", operations_per_s / limits.flops_per_s);
   const auto packed = [](const auto& binding) {
     return binding.info.dtype == DType::i32 || binding.info.dtype == DType::i8;
   };
   if (format != WeightFormat::int8 && format != WeightFormat::int4 && std::ranges::none_of(keys.bound, packed)) return;
   record.add("integer_peak_gop_per_s", limits.integer_ops_per_s / 1e9);
-  record.add("prefill_share_of_integer_peak", tokens_per_s * flops_per_token(config) / limits.integer_ops_per_s);
+  record.add("prefill_share_of_integer_peak", operations_per_s / limits.integer_ops_per_s);
 }
 
 }  // namespace lamina::detail

@@ -10,9 +10,8 @@
 namespace lamina {
 namespace detail {
 
-template <Backend B>
-ToolsJob text_tools(const StockTextFamily& stock) {
-  using Model = StockTextModel<B>;
+template <Backend B, class Model>
+ToolsJob text_tools(const StockTextFamily<Model>& stock) {
   const std::optional<TextPreset> preset = text_preset_of(stock.family.name());
   ToolsJob job;
   if (preset) job.presets = {preset->name};
@@ -42,9 +41,8 @@ namespace tools {
 template <class B>
 Families text_families() {
   Families families;
-  for (const auto& stock : detail::stock_text_families()) {
-    families.add(detail::with_text_job<B>(stock).add(detail::text_tools<B>(stock)));
-  }
+  detail::for_each_stock_text_family<B>(
+      [&](const auto& stock) { families.add(detail::with_text_job<B>(stock).add(detail::text_tools<B>(stock))); });
   return families;
 }
 

@@ -29,9 +29,9 @@ auto mimi_parts(Context<B>& ctx, std::span<const Segment<Stream>> segments, Part
 
 }  // namespace detail
 
-template <Backend B>
-void Mimi<B>::stage_encoding(Context<B>& ctx, MutableView<B, TokenId> codes, View<B> samples,
-                             std::span<const Segment<EncoderState>> segments, const Batch<B>& batch) const {
+template <Backend B, Projection<B> P>
+void Mimi<B, P>::stage_encoding(Context<B>& ctx, MutableView<B, TokenId> codes, View<B> samples,
+                                std::span<const Segment<EncoderState>> segments, const Batch<B>& batch) const {
   const Tensor<B> x =
       encoder_.stage(ctx, samples, detail::mimi_parts(ctx, segments, &EncoderState::seanet_, frame_size()).span());
   encoder_transformer_(ctx, x, batch);
@@ -40,47 +40,47 @@ void Mimi<B>::stage_encoding(Context<B>& ctx, MutableView<B, TokenId> codes, Vie
       downsample_.stage(ctx, x, detail::mimi_parts(ctx, segments, &EncoderState::resampler_, kSteps).span()));
 }
 
-template <Backend B>
-Tensor<B> Mimi<B>::stage_decoding(Context<B>& ctx, View<B, TokenId> codes,
-                                  std::span<const Segment<DecoderState>> segments, const Batch<B>& batch) const {
+template <Backend B, Projection<B> P>
+Tensor<B> Mimi<B, P>::stage_decoding(Context<B>& ctx, View<B, TokenId> codes,
+                                     std::span<const Segment<DecoderState>> segments, const Batch<B>& batch) const {
   const Tensor<B> x = upsample_.stage(ctx, quantizer_.decode(ctx, codes),
                                       detail::mimi_parts(ctx, segments, &DecoderState::resampler_, 1).span());
   decoder_transformer_(ctx, x, batch);
   return decoder_.stage(ctx, x, detail::mimi_parts(ctx, segments, &DecoderState::seanet_, kSteps).span());
 }
 
-template <Backend B>
-MimiEncoderState<B> Mimi<B>::make_encoder_state(const Context<B>& ctx, const MimiStateOptions& options) const {
+template <Backend B, Projection<B> P>
+MimiEncoderState<B> Mimi<B, P>::make_encoder_state(const Context<B>& ctx, const MimiStateOptions& options) const {
   return {encoder_.make_state(), encoder_transformer_.make_state(ctx, detail::endless_stream(options)),
           downsample_.make_state(), frame_size()};
 }
 
-template <Backend B>
-MimiDecoderState<B> Mimi<B>::make_decoder_state(const Context<B>& ctx, const MimiStateOptions& options) const {
+template <Backend B, Projection<B> P>
+MimiDecoderState<B> Mimi<B, P>::make_decoder_state(const Context<B>& ctx, const MimiStateOptions& options) const {
   return {decoder_.make_state(), decoder_transformer_.make_state(ctx, detail::endless_stream(options)),
           upsample_.make_state(), frame_size()};
 }
 
-template <Backend B>
-Tensor<B, TokenId> Mimi<B>::encode(Context<B>& ctx, std::span<const float> samples, Index codebooks) const {
+template <Backend B, Projection<B> P>
+Tensor<B, TokenId> Mimi<B, P>::encode(Context<B>& ctx, std::span<const float> samples, Index codebooks) const {
   EncoderState state = make_encoder_state(ctx);
   return encode_host(ctx, samples, codebooks, state, true);
 }
 
-template <Backend B>
-Tensor<B, TokenId> Mimi<B>::encode(Context<B>& ctx, std::span<const float> samples, Index codebooks,
-                                   EncoderState& state) const {
+template <Backend B, Projection<B> P>
+Tensor<B, TokenId> Mimi<B, P>::encode(Context<B>& ctx, std::span<const float> samples, Index codebooks,
+                                      EncoderState& state) const {
   return encode_host(ctx, samples, codebooks, state, false);
 }
 
-template <Backend B>
-Tensor<B, TokenId> Mimi<B>::finish(Context<B>& ctx, Index codebooks, EncoderState& state) const {
+template <Backend B, Projection<B> P>
+Tensor<B, TokenId> Mimi<B, P>::finish(Context<B>& ctx, Index codebooks, EncoderState& state) const {
   return encode_host(ctx, {}, codebooks, state, true);
 }
 
-template <Backend B>
-Tensor<B, TokenId> Mimi<B>::encode(Context<B>& ctx, View<B> samples, Index codebooks,
-                                   std::span<const Segment<EncoderState>> segments) const {
+template <Backend B, Projection<B> P>
+Tensor<B, TokenId> Mimi<B, P>::encode(Context<B>& ctx, View<B> samples, Index codebooks,
+                                      std::span<const Segment<EncoderState>> segments) const {
   detail::check_codebooks(codebooks, config_.codebooks());
   detail::check_multiple("the number of samples in a step", samples.rows(), frame_size());
   detail::check_segments(segments, samples.rows() / frame_size());
@@ -92,14 +92,15 @@ Tensor<B, TokenId> Mimi<B>::encode(Context<B>& ctx, View<B> samples, Index codeb
   return codes;
 }
 
-template <Backend B>
-Tensor<B> Mimi<B>::decode(Context<B>& ctx, std::span<const TokenId> codes, Index codebooks) const {
+template <Backend B, Projection<B> P>
+Tensor<B> Mimi<B, P>::decode(Context<B>& ctx, std::span<const TokenId> codes, Index codebooks) const {
   DecoderState state = make_decoder_state(ctx);
   return decode(ctx, codes, codebooks, state);
 }
 
-template <Backend B>
-Tensor<B> Mimi<B>::decode(Context<B>& ctx, std::span<const TokenId> codes, Index codebooks, DecoderState& state) const {
+template <Backend B, Projection<B> P>
+Tensor<B> Mimi<B, P>::decode(Context<B>& ctx, std::span<const TokenId> codes, Index codebooks,
+                             DecoderState& state) const {
   detail::check_frames(codes, codebooks, config_.codebooks(), config_.codebook_size());
   if (std::ssize(codes) != codebooks) return decode(ctx, ctx.upload(codes, codebooks), state);
   state.recorder_.begin();
@@ -107,8 +108,8 @@ Tensor<B> Mimi<B>::decode(Context<B>& ctx, std::span<const TokenId> codes, Index
   return decode_frame(ctx, state, [&] { return state.recorder_[input]; });
 }
 
-template <Backend B>
-Tensor<B> Mimi<B>::decode(Context<B>& ctx, View<B, TokenId> codes, DecoderState& state) const {
+template <Backend B, Projection<B> P>
+Tensor<B> Mimi<B, P>::decode(Context<B>& ctx, View<B, TokenId> codes, DecoderState& state) const {
   if (codes.rows() == 1) {
     state.recorder_.begin();
     state.recorder_.assume(codes);
@@ -127,19 +128,19 @@ Tensor<B> Mimi<B>::decode(Context<B>& ctx, View<B, TokenId> codes, DecoderState&
   return samples;
 }
 
-template <Backend B>
-Tensor<B> Mimi<B>::decode(Context<B>& ctx, View<B, TokenId> codes,
-                          std::span<const Segment<DecoderState>> segments) const {
+template <Backend B, Projection<B> P>
+Tensor<B> Mimi<B, P>::decode(Context<B>& ctx, View<B, TokenId> codes,
+                             std::span<const Segment<DecoderState>> segments) const {
   detail::check_segments(segments, codes.rows());
   Tensor<B> samples;
   run_step(ctx, segments, [&](const Batch<B>& batch) { samples = stage_decoding(ctx, codes, segments, batch); });
   return samples;
 }
 
-template <Backend B>
+template <Backend B, Projection<B> P>
 template <class Stream>
-void Mimi<B>::run_step(Context<B>& ctx, std::span<const Segment<Stream>> segments,
-                       FunctionRef<void(const Batch<B>&)> stage) {
+void Mimi<B, P>::run_step(Context<B>& ctx, std::span<const Segment<Stream>> segments,
+                          FunctionRef<void(const Batch<B>&)> stage) {
   const auto transformers = detail::mimi_parts(ctx, segments, &Stream::transformer_, kSteps);
   Batch<B> batch(ctx, transformers.span());
   stage(batch);
@@ -147,9 +148,9 @@ void Mimi<B>::run_step(Context<B>& ctx, std::span<const Segment<Stream>> segment
   for (const auto& segment : segments) segment.state->advance_convolutions();
 }
 
-template <Backend B>
+template <Backend B, Projection<B> P>
 template <class Stream, class Output, class Stage>
-void Mimi<B>::run_frame(Context<B>& ctx, Stream& state, Output output, Stage stage) const {
+void Mimi<B, P>::run_frame(Context<B>& ctx, Stream& state, Output output, Stage stage) const {
   detail::StepRecorder<B>& recorder = state.recorder_;
   const auto table = recorder.add_table(state.transformer_, kSteps);
   recorder.assume(identity_);
@@ -164,8 +165,8 @@ void Mimi<B>::run_frame(Context<B>& ctx, Stream& state, Output output, Stage sta
   state.advance_convolutions();
 }
 
-template <Backend B>
-Tensor<B> Mimi<B>::decode_frame(Context<B>& ctx, DecoderState& state, FunctionRef<View<B, TokenId>()> codes) const {
+template <Backend B, Projection<B> P>
+Tensor<B> Mimi<B, P>::decode_frame(Context<B>& ctx, DecoderState& state, FunctionRef<View<B, TokenId>()> codes) const {
   Tensor<B> samples = ctx.tensor(frame_size(), 1);
   run_frame(ctx, state, samples.view(), [&](auto segments, const Batch<B>& batch) {
     ctx(op::Copy{}, samples, stage_decoding(ctx, codes(), segments, batch));
@@ -173,9 +174,9 @@ Tensor<B> Mimi<B>::decode_frame(Context<B>& ctx, DecoderState& state, FunctionRe
   return samples;
 }
 
-template <Backend B>
-void Mimi<B>::encode_frame(Context<B>& ctx, MutableView<B, TokenId> codes, std::span<const float> samples,
-                           EncoderState& state) const {
+template <Backend B, Projection<B> P>
+void Mimi<B, P>::encode_frame(Context<B>& ctx, MutableView<B, TokenId> codes, std::span<const float> samples,
+                              EncoderState& state) const {
   std::fill(std::ranges::copy(samples, state.pending_.begin() + state.pending_samples_).out, state.pending_.end(),
             0.0F);
   state.recorder_.begin();
@@ -185,9 +186,9 @@ void Mimi<B>::encode_frame(Context<B>& ctx, MutableView<B, TokenId> codes, std::
   });
 }
 
-template <Backend B>
-void Mimi<B>::encode_frames(Context<B>& ctx, MutableView<B, TokenId> codes, std::span<const float> samples,
-                            EncoderState& state) const {
+template <Backend B, Projection<B> P>
+void Mimi<B, P>::encode_frames(Context<B>& ctx, MutableView<B, TokenId> codes, std::span<const float> samples,
+                               EncoderState& state) const {
   const Tensor<B> x = ctx.tensor(codes.rows() * frame_size(), 1);
   const Index held = state.pending_samples_;
   const Index given = held + std::ssize(samples);
@@ -198,15 +199,15 @@ void Mimi<B>::encode_frames(Context<B>& ctx, MutableView<B, TokenId> codes, std:
   encode_step(ctx, codes, x, {&only, 1});
 }
 
-template <Backend B>
-void Mimi<B>::encode_step(Context<B>& ctx, MutableView<B, TokenId> codes, View<B> samples,
-                          std::span<const Segment<EncoderState>> segments) const {
+template <Backend B, Projection<B> P>
+void Mimi<B, P>::encode_step(Context<B>& ctx, MutableView<B, TokenId> codes, View<B> samples,
+                             std::span<const Segment<EncoderState>> segments) const {
   run_step(ctx, segments, [&](const Batch<B>& batch) { stage_encoding(ctx, codes, samples, segments, batch); });
 }
 
-template <Backend B>
-Tensor<B, TokenId> Mimi<B>::encode_host(Context<B>& ctx, std::span<const float> samples, Index codebooks,
-                                        EncoderState& state, bool last) const {
+template <Backend B, Projection<B> P>
+Tensor<B, TokenId> Mimi<B, P>::encode_host(Context<B>& ctx, std::span<const float> samples, Index codebooks,
+                                           EncoderState& state, bool last) const {
   const Index frame = frame_size();
   detail::check_codebooks(codebooks, config_.codebooks());
   if (std::ssize(state.pending_) != frame) throw InputError("the state was made for another model");
