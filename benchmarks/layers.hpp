@@ -1,16 +1,22 @@
 #pragma once
 
 // Every layer at the shapes of the published models. Names are backend/layer/model and part/format/rows.
+#include <array>
 #include <cstdio>
 #include <string>
 
 #include <lamina/bench/layer.hpp>
 #include <lamina/layers/auto_linear.hpp>
+#include <lamina/layers/batch_norm.hpp>
 #include <lamina/layers/conv_transpose1d.hpp>
 #include <lamina/layers/cross_attention.hpp>
 #include <lamina/layers/embedding.hpp>
 #include <lamina/layers/gated_bias_attention.hpp>
+#include <lamina/layers/latent_attention.hpp>
 #include <lamina/layers/layer_norm.hpp>
+#include <lamina/layers/learned_positions.hpp>
+#include <lamina/layers/mixture_of_experts.hpp>
+#include <lamina/layers/pooling.hpp>
 #include <lamina/layers/rvq.hpp>
 #include <lamina/layers/seanet.hpp>
 #include <lamina/layers/stack.hpp>
@@ -37,6 +43,34 @@ inline Format gptq(const char* name, int bits, bool act_order = false) {
   return {name, {.dtype = DType::f16, .gptq = GptqConfig{.bits = bits, .act_order = act_order}}};
 }
 
+/// The rows as one sequence, pooled.
+template <Backend B, Pooling Kind>
+struct Pooled {
+  Pooled(const Scope<B>& /*at*/, Index /*width*/) {}
+  Tensor<B> operator()(Context<B>& ctx, View<B> x) const { return pool_rows(ctx, x, std::array{x.rows()}, Kind); }
+};
+
+/// Gives the weights of the chosen experts.
+template <Backend B>
+struct Routed {
+  Routed(const Scope<B>& at, const RouterOptions& options) : router(at, options) {}
+  Tensor<B> operator()(Context<B>& ctx, View<B> x) const { return router(ctx, x).weights; }
+
+  TopKRouter<B> router;
+};
+
+/// LearnedPositions, called as a block is.
+template <Backend B>
+struct Positioned {
+  Positioned(const Scope<B>& at, const EmbeddingOptions& options) : positions(at, options) {}
+  CacheShape cache_shape() const { return {1, 1}; }
+  void operator()(Context<B>& ctx, MutableView<B> x, const CacheView<B>& cache) const {
+    positions(ctx, x, cache.segments);
+  }
+
+  LearnedPositions<B> positions;
+};
+
 template <Backend B>
 class Suite {
  public:
@@ -56,7 +90,20 @@ class Suite {
     add<Mlp<B>>("Mlp/wavlm", MlpOptions{1024, 4096, Activation::gelu, true}, {}, {kF32, kInt8});
   }
 
+  void experts() const {
+    const RouterOptions qwen{2048, 128, 8, {.normalize = true}};
+    add<Routed<B>>("TopKRouter/qwen3-moe", qwen, {}, {kBf16});
+    add<Routed<B>>("TopKRouter/deepseek-v3",
+                   RouterOptions{7168, 256, 8, {RouteScore::sigmoid, true, 2.5F, 8, 4}, "bias"}, {}, {kBf16});
+    add<MixtureOfExperts<B>>("MixtureOfExperts/qwen3-moe", MixtureOptions<>{qwen, {2048, 768}},
+                             {.weights_used = 8.0 / 128}, {kBf16, kInt4});
+  }
+
   void small_layers() const {
+    add<BatchNorm<B>>("BatchNorm/ecapa", NormOptions{1024});
+    add<Pooled<B, Pooling::mean>>("pool_rows/ecapa.mean", Index{3072});
+    add<Pooled<B, Pooling::max>>("pool_rows/ecapa.max", Index{3072});
+    add<Positioned<B>>("LearnedPositions/gpt2", EmbeddingOptions{4096, 768}, {.weights_used = 0, .past = 1});
     add<RMSNorm<B>>("RMSNorm/glm", NormOptions{4096});
     add<LayerNorm<B>>("LayerNorm/wavlm", NormOptions{1024});
     add<InstanceNorm<B>>("InstanceNorm/wav2vec2", NormOptions{512});
@@ -70,6 +117,15 @@ class Suite {
         .width = 4096, .heads = 32, .kv_heads = 2, .rope = {5e6, RopePairs::adjacent, 64}, .keys = {.key = ""}};
     add<Attention<B>>("Attention/maya3.after_1024", qwen, {}, {kBf16, kInt4});
     add<Attention<B, GPTQLinear<B>>>("Attention/glm.after_4096", glm, {.past = 4096}, {gptq("4bit", 4)});
+    add<Attention<B>>("Attention/gemma2.capped",
+                      AttentionOptions{.width = 2304, .heads = 8, .kv_heads = 4, .head_dim = 256, .score_cap = 50}, {},
+                      {kInt4});
+    add<Attention<B>>(
+        "Attention/alibi_and_sinks",
+        AttentionOptions{.width = 2048, .heads = 16, .keys = {.sinks = "sinks"}, .slopes = alibi_slopes(16)}, {},
+        {kInt4});
+    add<LatentAttention<B>>("LatentAttention/moonlight", LatentAttentionOptions{2048, 16, 0, 512, 128, 64, 128}, {},
+                            {kInt4});
     const AttentionOptions moshi{.width = 4096, .heads = 32, .window = 3000};
     add<Attention<B>>("Attention/moshi.after_3008", moshi, {.past = 3008}, {kInt4});
     if constexpr (detail::KeepsInt8Caches<B>) {
@@ -119,6 +175,7 @@ template <Backend B>
 int run(const char* backend, int argc, char** argv) noexcept try {
   const Suite<B> suite(backend);
   suite.projections();
+  suite.experts();
   suite.small_layers();
   suite.attention();
   suite.audio();

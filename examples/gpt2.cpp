@@ -4,6 +4,7 @@
 
 #include <lamina/hub/resolve.hpp>
 #include <lamina/lamina.hpp>
+#include <lamina/layers/learned_positions.hpp>
 #include <lamina/text/tokenizer.hpp>
 
 using namespace lamina;
@@ -64,23 +65,19 @@ class Gpt2 {
   }
 
   Index vocab_size() const { return tokens_.table().rows(); }
-  State<Cpu> make_state(const Context<Cpu>& ctx) const { return blocks_.make_state(ctx, {positions_.table().rows()}); }
+  State<Cpu> make_state(const Context<Cpu>& ctx) const { return blocks_.make_state(ctx, {positions_.entries()}); }
 
   /// One step: this is all that generate() needs.
   Tensor<Cpu> operator()(Context<Cpu>& ctx, View<Cpu, TokenId> ids, const Batch<Cpu>& batch, Outputs outputs) const {
-    std::vector<TokenId> places;
-    for (const auto& [state, rows] : batch.segments()) {
-      for (Index row = 0; row < rows; ++row) places.push_back(static_cast<TokenId>(state->position() + row));
-    }
     Tensor<Cpu> x = tokens_(ctx, ids);
-    ctx(op::Add{}, x, positions_(ctx, places));
+    positions_(ctx, x, batch.table());
     blocks_(ctx, x, batch);
     return head_(ctx, norm_(ctx, select_rows(ctx, std::move(x), batch, outputs)));
   }
 
  private:
   Embedding<Cpu> tokens_;
-  Embedding<Cpu> positions_;
+  LearnedPositions<Cpu> positions_;
   Stack<Cpu, Block> blocks_;
   LayerNorm<Cpu> norm_;
   Linear<Cpu> head_;

@@ -7,6 +7,7 @@ using Tested = Cuda;
 
 #include "blas_cases.hpp"
 #include "choice_cases.hpp"
+#include "expert_cases.hpp"
 #include "fusion_cases.hpp"
 #include "instruction_cases.hpp"
 #include "kernel_cases.hpp"

@@ -1,1 +1,1 @@
-lamina_add_library_tests(causal_lm.cpp text_configs.cpp)
+lamina_add_library_tests(causal_lm.cpp text_configs.cpp variants.cpp)

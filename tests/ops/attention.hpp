@@ -17,6 +17,8 @@ struct AttentionScript {
   bool gated = false;
   std::optional<RopePairs> rope;
   float cap = 0.0F;
+  bool sloped = false;
+  bool sinks = false;
 };
 
 /// The outputs of every step. With Sight::memory the first step only writes, and the others only attend.
@@ -34,6 +36,9 @@ std::vector<float> run_attention(Rig<B>& rig, const AttentionScript& script) {
   }
   const View<B> frequencies = rig.random(1, std::max<Index>(1, dim / rig.dice.template one_of<Index>({2, 4})));
   DistanceBias<B> bias{script.reach == 0 ? MutableView<B>() : rig.random(script.heads, 2 * script.reach + 1, 2.0F)};
+  if (script.sloped) bias.slopes = rig.random(1, script.heads, 0.1F);
+  if (script.sinks) bias.sinks = rig.random(1, script.heads, 3.0F);
+  const Index value_size = script.shape.value_size();
   std::vector<float> outputs;
   for (const auto& step : script.steps) {
     std::vector<Segment<State<B>>> segments;
@@ -43,8 +48,9 @@ std::vector<float> run_attention(Rig<B>& rig, const AttentionScript& script) {
     Batch<B> batch(rig.ctx, segments);
     const MutableView<B> queries = rig.random(batch.rows(), script.heads * dim, 3.0F);
     const MutableView<B> keys = rig.random(batch.rows(), script.shape.heads * dim);
-    const View<B> values = rig.random(batch.rows(), script.shape.heads * dim);
-    const MutableView<B> y = rig.random(batch.rows(), script.heads * dim);
+    const View<B> values =
+        script.shape.keys_are_values ? MutableView<B>() : rig.random(batch.rows(), script.shape.heads * value_size);
+    const MutableView<B> y = rig.random(batch.rows(), script.heads * value_size);
     if (script.gated) bias.gate = rig.random(batch.rows(), script.heads);
     const bool writes = script.sight != Sight::memory || &step == script.steps.data();
     if (writes && script.rope)

@@ -139,6 +139,72 @@ TEST_CASE("bidirectional attention with a bias by distance") {
   check_attention(5, {2, {1, 8, 0}, {{20}, {1}}, Sight::causal, 6, true});
 }
 
+TEST_CASE("slopes and a sink have known values") {
+  Context<Tested> ctx({Precision::exact});
+  State<Tested> state(ctx, {{1, 1}}, {.capacity = 2});
+  const Batch<Tested> batch(ctx, state, 2);
+  const auto column = [&](const std::vector<float>& values) { return ctx.upload(values, 1); };
+  ctx(op::CacheWrite{}, batch.layer(0), column({0, 0}), column({6, 12}));
+  const Tensor<Tested> y = ctx.tensor(2, 1);
+  const Tensor<Tested> two = column({std::log(2.0F)});
+  // A key weighs 1 at no distance and 1/2 one position away, and the sink 2.
+  ctx(op::Attend{1.0F, Sight::all}, y, column({1, 1}), batch.layer(0),
+      DistanceBias<Tested>{.slopes = two, .sinks = two});
+  CHECK(max_difference(ctx.download(y), std::vector{12 / 3.5F, 15 / 3.5F}) < 1e-5);
+}
+
+TEST_CASE("attention with slopes and sinks, over few queries and many") {
+  std::uint64_t seed = 0;
+  for (const Index dim : {24, 128, 136}) {
+    for (const Index window : {0, 70}) {
+      const bool sloped = ++seed % 3 != 0;
+      check_attention(seed, {.heads = 4,
+                             .shape = {2, dim, window},
+                             .steps = {{90, 1}, {110, 3}, {1, 1}},
+                             .sloped = sloped,
+                             .sinks = seed % 3 != 1});
+    }
+  }
+}
+
+TEST_CASE("attention whose values are of another size than its keys, or are its keys") {
+  const std::vector<std::vector<Index>> steps{{37, 2}, {70, 0}, {1, 1}};
+  check_attention(
+      1,
+      {.heads = 4, .shape = {.heads = 2, .head_dim = 40, .value_dim = 7}, .steps = steps, .rope = RopePairs::halves});
+  check_attention(2,
+                  {.heads = 2, .shape = {.heads = 2, .head_dim = 8, .window = 33, .value_dim = 132}, .steps = steps});
+  check_attention(3, {.heads = 5,
+                      .shape = {.heads = 1, .head_dim = 44, .keys_are_values = true},
+                      .steps = steps,
+                      .rope = RopePairs::adjacent});
+  check_attention(
+      4, {.heads = 4, .shape = {.heads = 2, .head_dim = 160, .window = 45, .keys_are_values = true}, .steps = steps});
+}
+
+TEST_CASE("the streams of a step attend to their own memories, wherever they are in their text") {
+  Context<Tested> ctx({Precision::exact});
+  const auto column = [&](const std::vector<float>& values) { return ctx.upload(values, 1); };
+  State<Tested> first(ctx, {{.heads = 1, .head_dim = 1, .memory_rows = 256}}, {.capacity = 4});
+  State<Tested> second = first;
+  check_error<InputError>([&] { Batch<Tested>(ctx, first, 1).layer(0); }, {"no memory", "remember"});
+  check_error<InputError>([&] { first.remember(ctx, 0, ctx.tensor(257, 1), ctx.tensor(257, 1)); }, {"257 rows", "256"});
+  first.remember(ctx, 0, column(std::vector(256, 1.0F)), column(std::vector(256, 5.0F)));
+  second.remember(ctx, 0, column({0, 0, 0}), column({1, 1, 1}));
+  second.remember(ctx, 0, column({0, 0}), column({2, 4}));
+  Batch<Tested>(ctx, second, 3).advance();
+  State<Tested> fork = second;
+  const std::vector<Segment<State<Tested>>> segments{{&first, 2}, {&fork, 1}};
+  const Batch<Tested> batch(ctx, segments);
+  const Tensor<Tested> y = ctx.tensor(3, 1);
+  ctx(op::Attend{1.0F, Sight::memory}, y, column({1, 2, 3}), batch.layer(0), DistanceBias<Tested>{});
+  CHECK(max_difference(ctx.download(y), std::vector<float>{5, 5, 3}) < 1e-5);
+
+  const auto positions = ctx.tensor<TokenId>(3, 1);
+  ctx(op::Positions{}, positions, batch.table());
+  CHECK(ctx.download(positions) == std::vector<TokenId>{0, 1, 3});
+}
+
 TEST_CASE("attention over a memory") { check_attention(1, {4, {2, 16, 0}, {{150, 1}, {3, 2}, {1, 0}}, Sight::memory}); }
 
 }  // namespace lamina::test

@@ -43,7 +43,8 @@ class Conv1d : public detail::Convolution<B> {
 
  private:
   Conv1d(const Scope<B>& at, const Conv1dOptions& o, const detail::ConvShape& shape)
-      : Base(at, kernel(at, o, shape), margins(o, shape.span()), o.padding != ConvPadding::symmetric) {}
+      : Base(at, kernel(at, o, shape), margins(o, shape.span()),
+             o.padding != ConvPadding::symmetric && o.fill != ConvFill::reflect) {}
 
   static detail::ConvShape checked_shape(const Scope<B>& at, const Conv1dOptions& o) {
     const detail::ConvShape shape{o.in, o.out, o.kernel, o.stride, o.dilation, o.groups};

@@ -20,6 +20,7 @@ enum class ConvPadding {
 enum class ConvFill {
   zeros,
   replicate,  ///< The nearest row of the input.
+  reflect,    ///< The input mirrored about its first and its last row. Such a convolution does not stream.
 };
 
 template <Backend B>

@@ -90,6 +90,7 @@ class LatentAttention {
  private:
   static Options checked(const Scope<B>& at, Options o) {
     detail::check_positive(at.prefix(), {o.width, o.heads, o.latent, o.plain_dim, o.rotary_dim, o.value_dim});
+    if (o.heads > 4096) throw ConfigError("latent attention has at most 4096 heads, not ", o.heads);
     o.rope.rotated = o.rotary_dim;
     if (o.score_scale == 0.0F) o.score_scale = 1.0F / std::sqrt(static_cast<float>(o.plain_dim + o.rotary_dim));
     return o;

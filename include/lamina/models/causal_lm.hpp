@@ -3,8 +3,8 @@
 #include <span>
 
 #include <lamina/checkpoint/detail/adapted.hpp>
-#include <lamina/checkpoint/detail/quantised.hpp>
 #include <lamina/models/decoder.hpp>
+#include <lamina/models/detail/tied_output.hpp>
 
 namespace lamina {
 
@@ -68,9 +68,7 @@ class CausalLm {
   }
 
   static Scope<B> with_ties(const Scope<B>& at, const Sizes& config) {
-    const std::string& head = config.keys.head;
-    const bool own = detail::is_quantised(at / head) || at.find(head + ".base_layer.weight");
-    if (config.tied && !own) at.tie(head + ".weight", config.keys.embedding + ".weight");
+    if (config.tied) detail::tie_output_layer(at, config.keys.head, config.keys.embedding);
     return at;
   }
 

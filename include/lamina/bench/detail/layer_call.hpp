@@ -25,6 +25,8 @@ Index input_channels(const Options& options) {
     return options.width;
   } else if constexpr (requires { options.attention; }) {
     return input_channels(options.attention);
+  } else if constexpr (requires { options.expert; }) {
+    return input_channels(options.expert);
   } else if constexpr (requires { options.all; }) {
     return input_channels(options.all);
   } else if constexpr (requires { options.front(); }) {
@@ -40,14 +42,17 @@ std::shared_ptr<State<B>> filled_state(Context<B>& ctx, const std::vector<CacheS
   constexpr Index run = 64;
   auto state = std::make_shared<State<B>>(ctx, shapes, StateOptions{past + rows, std::max(rows, run)});
   Index widest = 1;
-  for (const CacheShape& shape : shapes) widest = std::max(widest, shape.heads * shape.head_dim);
+  for (const CacheShape& shape : shapes)
+    widest = std::max(widest, shape.heads * std::max(shape.head_dim, shape.value_size()));
   const Tensor<B> noise = ctx.upload(bench::random_values(run * widest), widest);
   while (state->position() < past) {
     Batch<B> batch(ctx, *state, std::min(run, past - state->position()));
     for (Index layer = 0; const CacheShape& shape : shapes) {
-      const Tensor<B> values =
-          ctx.copy(View<B>(noise.slice_rows(0, batch.rows()).slice_cols(0, shape.heads * shape.head_dim)));
-      ctx(op::CacheWrite{}, batch.layer(layer++), values, values);
+      const auto heads_of = [&](Index size) {
+        return ctx.copy(View<B>(noise.slice_rows(0, batch.rows()).slice_cols(0, shape.heads * size)));
+      };
+      ctx(op::CacheWrite{}, batch.layer(layer++), heads_of(shape.head_dim),
+          heads_of(shape.keys_are_values ? 0 : shape.value_size()));
     }
     batch.advance();
   }

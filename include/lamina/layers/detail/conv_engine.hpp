@@ -95,7 +95,12 @@ class Convolution {
     check_width(x);
     Tensor<B> y = ctx.tensor(whole_rows(x.rows()), shape().out);
     if (y.empty()) return y;
-    const ConvSignal<B> signal{{margin(x, 0, margins_.before), x, margin(x, x.rows() - 1, margins_.after)}};
+    ConvSignal<B> signal{{margin(x, 0, margins_.before), x, margin(x, x.rows() - 1, margins_.after)}};
+    Tensor<B> mirrored;
+    if (margins_.fill == ConvFill::reflect) {
+      mirrored = mirror(ctx, x);
+      signal = {{mirrored.slice_rows(0, margins_.before), x, mirrored.slice_rows(margins_.before, margins_.after)}};
+    }
     kernel_(ctx, y.reshaped(kernel_.width()), {&signal, 1});
     return y;
   }
@@ -120,6 +125,19 @@ class Convolution {
 
   View<B> margin(View<B> x, Index nearest, Index rows) const {
     return (margins_.fill == ConvFill::zeros ? View<B>(zeros_) : x.slice_rows(nearest, 1)).broadcast(rows);
+  }
+
+  /// The rows before x, and then those after it.
+  Tensor<B> mirror(Context<B>& ctx, View<B> x) const {
+    const auto [before, after, fill] = margins_;
+    if (x.rows() <= std::max(before, after))
+      throw InputError(name_, ": reflection needs more than ", std::max(before, after), " rows, not ", x.rows());
+    Tensor<B> rows = ctx.tensor(before + after, x.cols());
+    for (Index at = 0; at < rows.rows(); ++at) {
+      ctx(op::Copy{}, rows.slice_rows(at, 1),
+          x.slice_rows(at < before ? before - at : x.rows() - 2 - (at - before), 1));
+    }
+    return rows;
   }
 
   /// A stream's signal from the start of its next window on.
