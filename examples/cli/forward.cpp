@@ -3,6 +3,8 @@
 #include <charconv>
 #include <optional>
 
+#include <fnmatch.h>
+
 #include <lamina/observe/diff.hpp>
 #include <lamina/pipelines/tools.hpp>
 
@@ -51,15 +53,29 @@ class Diff : public Command {
     flags.text("second", second_, "Another");
     flags.number("--tolerance", tolerance_, {0, 1e9},
                  "Times a tensor's largest value if that is above 1; 2e-4 by default");
+    flags.texts("--skip", skipped_, "A shell pattern of names to leave out; may be repeated");
+    flags.texts("--rename", renamed_, "OLD=NEW: replaces that text in the first file's names; may be repeated");
   }
 
   int run() override {
-    const TensorFile first = read_safetensors(first_);
+    TensorFile first = read_safetensors(first_);
     const TensorFile second = read_safetensors(second_);
-    const std::vector<TensorDifference> differences = compare(first, second);
+    for (const std::string& rule : renamed_) {
+      const std::size_t equals = rule.find('=');
+      if (equals == 0 || equals == std::string::npos) throw UsageError("--rename needs OLD=NEW: " + rule);
+      first = with_renamed(first, rule.substr(0, equals), rule.substr(equals + 1));
+    }
+    std::vector<TensorDifference> differences = compare(first, second);
     if (differences.empty()) throw InputError(first_, " and ", second_, " have no tensor name in common");
     const std::size_t unmatched = first.tensors.size() + second.tensors.size() - 2 * differences.size();
     if (unmatched != 0) note(concat(unmatched, " tensors are in one file only, and were not compared"));
+    for (const std::string& pattern : skipped_) {
+      const auto matches = [&](const TensorDifference& found) {
+        return ::fnmatch(pattern.c_str(), found.name.c_str(), 0) == 0;
+      };
+      if (std::erase_if(differences, matches) == 0) note("--skip " + pattern + " leaves nothing out");
+    }
+    if (differences.empty()) throw InputError("--skip leaves no tensor to compare");
     for (std::size_t at = 0; at < differences.size(); ++at) {
       const TensorDifference& found = differences[at];
       if (!found.departs(tolerance_.value_or(2e-4))) continue;
@@ -79,6 +95,8 @@ class Diff : public Command {
   std::string first_;
   std::string second_;
   std::optional<double> tolerance_;
+  std::vector<std::string> skipped_;
+  std::vector<std::string> renamed_;
 };
 
 const bool kForwardAdded = add_command<Forward>("forward", "Run a model on named tensors") &&

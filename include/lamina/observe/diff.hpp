@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <lamina/observe/trace.hpp>
@@ -21,6 +22,10 @@ struct TensorDifference {
     return !comparable || largest > (integers ? 0.0 : tolerance * std::max(1.0, scale));
   }
 };
+
+/// The file with every `from` in its names replaced, and a trace's order kept. It throws if no name has that text, or
+/// if two become the same.
+TensorFile with_renamed(const TensorFile& file, std::string_view from, std::string_view to);
 
 /// The tensors that both files have: in running order if either is a trace, and else by name.
 std::vector<TensorDifference> compare(const TensorFile& first, const TensorFile& second);

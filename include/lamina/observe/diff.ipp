@@ -6,6 +6,7 @@
 
 #include <lamina/core/detail/json.hpp>
 #include <lamina/core/detail/linkage.hpp>
+#include <lamina/core/detail/strings.hpp>
 #include <lamina/observe/diff.hpp>
 
 namespace lamina {
@@ -58,6 +59,22 @@ inline TensorDifference difference_of(const std::string& name, const StoredTenso
 }
 
 }  // namespace detail
+
+LAMINA_BODY TensorFile with_renamed(const TensorFile& file, std::string_view from, std::string_view to) {
+  const auto has_text = [&](const auto& named) { return detail::contains(named.first, from); };
+  if (from.empty() || std::ranges::none_of(file.tensors, has_text))
+    throw InputError("no tensor has \"", from, "\" in its name");
+  TensorFile renamed{.metadata = file.metadata};
+  for (const auto& [name, tensor] : file.tensors) {
+    const std::string other = detail::replace_all(name, from, to);
+    if (!renamed.tensors.emplace(other, tensor).second) throw InputError("two tensors would be called ", other);
+  }
+  std::vector<std::string> order = detail::running_order(file);
+  for (std::string& name : order) name = detail::replace_all(name, from, to);
+  if (!order.empty())
+    renamed.metadata["order"] = detail::Json(order).dump(-1, ' ', false, detail::Json::error_handler_t::replace);
+  return renamed;
+}
 
 LAMINA_BODY std::vector<TensorDifference> compare(const TensorFile& first, const TensorFile& second) {
   std::vector<std::string> names = detail::running_order(first);
