@@ -22,6 +22,9 @@ SPACES = " \t\n\r\x0b\x85\xa0\u180e\u2028\u3000"
 PIECES = ["'s", "'LL", "12345", "👩\u200d👧", "▁", "<s>", "</s>", "<|endoftext|>", "<|im_end|>", "<|user|>", "[gMASK]"]
 
 
+WORD_PIECES = ["sentence-transformers/all-MiniLM-L6-v2", "google-bert/bert-base-cased"]
+
+
 def mixed_text(seed):
     generator = random.Random(seed)
     code = Path(__file__).read_text(encoding="utf-8")
@@ -53,6 +56,8 @@ def shared_folder(name):
 def reference_encoder(folder):
     if (folder / "tokenizer.json").exists():
         tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
         return lambda text: tokenizer.encode(text, add_special_tokens=False).ids
     lines = map(bytes.split, (folder / "tokenizer.model").read_bytes().splitlines())
     added = json.loads((folder / "tokenizer_config.json").read_bytes())["added_tokens_decoder"]
@@ -66,7 +71,8 @@ def reference_encoder(folder):
 
 
 @pytest.fixture(
-    scope="module", params=["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2", "llama2", "glm4"]
+    scope="module",
+    params=["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2", *WORD_PIECES, "llama2", "glm4"],
 )
 def published(request):
     folder = downloaded(request.param, "tokenizer") if "/" in request.param else shared_folder(request.param)

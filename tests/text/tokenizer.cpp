@@ -143,7 +143,7 @@ TEST_CASE("a tokenizer.json that is wrong or not implemented is refused by field
     check_error<ConfigError>([&] { return Tokenizer(copy.path()); }, words);
   };
   refused("", "[]", {"tokenizer.json", "an object"});
-  refused("/model/type", R"("WordPiece")", {"tokenizer.json", "model.type", "WordPiece"});
+  refused("/model/type", R"("WordLevel")", {"tokenizer.json", "model.type", "WordLevel"});
   refused("/model/dropout", "0.1", {"model.dropout", "not implemented"});
   refused("/model/end_of_word_suffix", R"("</w>")", {"model.end_of_word_suffix"});
   refused("/model/unk_token", R"("<absent>")", {"model.unk_token", "<absent>"});
@@ -159,7 +159,7 @@ TEST_CASE("a tokenizer.json that is wrong or not implemented is refused by field
   refused("/pre_tokenizer/pretokenizers/0/pattern/Regex", R"("[a[b]]")", {"pattern.Regex", "nested"});
   refused("/decoder/type", R"("CTC")", {"decoder.type", "CTC"});
   refused("/decoder/type", R"("Strip")", {"decoder.type", "Strip", "place"});
-  refused("/post_processor/type", R"("BertProcessing")", {"post_processor.type", "BertProcessing"});
+  refused("/post_processor/type", R"("OwnProcessing")", {"post_processor.type", "OwnProcessing"});
 }
 
 TEST_CASE("a tokenizer.json with random damage works or is refused") {

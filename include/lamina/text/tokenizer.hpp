@@ -33,8 +33,8 @@ struct DecodeOptions {
 /// Text to token ids and back. Immutable: copies share their tables, and threads can share one.
 class Tokenizer {
  public:
-  /// Reads a tokenizer.json, a SentencePiece model, a vocab.json with its merges.txt, or GLM-4's tokenizer.model,
-  /// with the settings and added tokens beside it.
+  /// Reads a tokenizer.json, a SentencePiece model, a vocab.json with its merges.txt, BERT's vocab.txt, or GLM-4's
+  /// tokenizer.model, with the settings and added tokens beside it.
   explicit Tokenizer(const std::filesystem::path& folder_or_file);
 
   /// The ids of `text`. Throws InputError if it is not UTF-8.

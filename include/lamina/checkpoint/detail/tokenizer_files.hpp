@@ -13,13 +13,15 @@ namespace lamina::detail {
 
 inline constexpr std::string_view kTokenizerJson = "tokenizer.json";
 inline constexpr std::string_view kVocabJson = "vocab.json";
+inline constexpr std::string_view kVocabTxt = "vocab.txt";
 inline constexpr std::string_view kMergesTxt = "merges.txt";
 /// transformers does not look for this name, so the file is SentencePiece's alone.
 inline constexpr std::string_view kOwnNamedPieces = "tokenizer_spm_32k_3.model";
 
 /// The files that can hold a vocabulary. The first that a folder has is read.
-inline constexpr std::array<std::string_view, 6> kVocabularyFiles{
-    kTokenizerJson, "tokenizer.model", "spiece.model", "sentencepiece.bpe.model", kOwnNamedPieces, kVocabJson};
+inline constexpr std::array<std::string_view, 7> kVocabularyFiles{
+    kTokenizerJson,  "tokenizer.model", "spiece.model", "sentencepiece.bpe.model",
+    kOwnNamedPieces, kVocabJson,        kVocabTxt};
 
 inline constexpr std::string_view kTokenizerConfigJson = "tokenizer_config.json";
 inline constexpr std::string_view kSpecialTokensMapJson = "special_tokens_map.json";

@@ -93,6 +93,13 @@ class Detokenizer {
       if (step["pattern"]["Regex"]) step["pattern"].refuse();
       steps_.emplace_back([from = step["pattern"]["String"].filled_string(), to = step["content"].string()](
                               std::string_view token, bool) { return replace_all(token, from, to); });
+    } else if (type == "WordPiece") {
+      steps_.emplace_back([prefix = step["prefix"] ? step["prefix"].string() : "##",
+                           cleans = step["cleanup"].flag(true)](std::string_view token, bool first) {
+        if (!first && token.starts_with(prefix)) return std::string(token.substr(prefix.size()));
+        const std::string word = concat(first ? "" : " ", token);
+        return cleans ? clean_up_spaces(word) : word;
+      });
     } else if (type == "Metaspace") {
       steps_.emplace_back([space = Metaspace(step)](std::string_view token, bool first) {
         return replace_all(token, space.mark, first && space.prefix_first ? "" : " ");

@@ -16,6 +16,8 @@
 #include <lamina/text/detail/tiktoken.hpp>
 #include <lamina/text/detail/tokenizer_config.hpp>
 #include <lamina/text/detail/unigram.hpp>
+#include <lamina/text/detail/vocab_file.hpp>
+#include <lamina/text/detail/word_piece.hpp>
 
 namespace lamina::text::detail {
 
@@ -27,7 +29,7 @@ inline void read_post_processor(const JsonField& stage, Pipeline& pipeline) {
       id.expect(pipeline.vocabulary.at(read_id(id)) != nullptr, "an id of the vocabulary");
       return read_id(id);
     };
-    if (type == "RobertaProcessing") {
+    if (type == "RobertaProcessing" || type == "BertProcessing") {
       pipeline.prefix.insert(pipeline.prefix.begin(), known(step["cls"].item(1)));
       return pipeline.suffix.push_back(known(step["sep"].item(1)));
     }
@@ -71,12 +73,14 @@ inline void read_tokenizer_json(const std::filesystem::path& path, const Tokeniz
                            : model["merges"] ? "BPE"
                            : model["unk_id"] ? "Unigram"
                                              : "WordPiece";
-  if (type != "BPE" && type != "Unigram")
+  if (type != "BPE" && type != "Unigram" && type != "WordPiece")
     throw ConfigError(model["type"].where(), ": \"", type, "\" is not implemented");
   pipeline.normalizer.read(file["normalizer"]);
   pipeline.pre_tokenizer = PreTokenizer(file["pre_tokenizer"]);
   pipeline.detokenizer = Detokenizer(file["decoder"]);
-  (type == "BPE" ? read_model<Bpe> : read_model<Unigram>)(file, settings, pipeline);
+  (type == "BPE"       ? read_model<Bpe>
+   : type == "Unigram" ? read_model<Unigram>
+                       : read_model<WordPiece>)(file, settings, pipeline);
   read_post_processor(file["post_processor"], pipeline);
   read_common_settings(settings, {}, type == "BPE", pipeline);
 }
@@ -88,7 +92,8 @@ inline bool is_folder(const std::filesystem::path& path) {
 
 inline std::filesystem::path find_tokenizer_file(const std::filesystem::path& folder) {
   if (const auto file = find_vocabulary_file(folder)) return *file;
-  throw FileError(folder, ": has neither tokenizer.json nor tokenizer.model, nor vocab.json with merges.txt");
+  throw FileError(folder,
+                  ": has neither tokenizer.json nor tokenizer.model, nor vocab.json with merges.txt, nor vocab.txt");
 }
 
 inline Pipeline load_pipeline(const std::filesystem::path& folder_or_file) {
@@ -98,6 +103,8 @@ inline Pipeline load_pipeline(const std::filesystem::path& folder_or_file) {
   pipeline.file = file.string();
   if (file.extension() == ".json") {
     (file.filename() == kVocabJson ? read_vocab_and_merges : read_tokenizer_json)(file, settings, pipeline);
+  } else if (file.filename() == kVocabTxt) {
+    read_vocab_txt(file, settings, pipeline);
   } else {
     const MappedFile model(file);
     (PieceFile::recognises(model.text()) ? read_pieces : read_tiktoken)(file, model.text(), settings, pipeline);

@@ -48,18 +48,21 @@ inline ClassStages byte_level_stages(std::string_view name, const TokenizerSetti
   return stages;
 }
 
-/// Each line is two tokens with a space between them, and an earlier line merges first.
-inline Bpe read_merges(const std::filesystem::path& path, const Vocabulary& vocabulary) {
+/// The text of a file of lines, in UTF-8 with bare "\n" line ends.
+inline std::string read_lines(const std::filesystem::path& path) {
   const MappedFile file(path);
   if (file.text().size() > kMaxMergesBytes) {
     throw FileError(path, ": is larger than the limit of ", kMaxMergesBytes >> 20, " MiB");
   }
   if (file.text().empty()) throw FileError(path, ": the file is empty");
   const std::string content = replace_all(replace_all(decode_text(file.text()), "\r\n", "\n"), "\r", "\n");
-  std::string_view text = content;
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  return content.substr(content.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+}
+
+/// Each line is two tokens with a space between them, and an earlier line merges first.
+inline Bpe read_merges(const std::filesystem::path& path, const Vocabulary& vocabulary) {
   Bpe model(vocabulary);
-  for_each_line(text, [&](std::string_view line, Index number) {
+  for_each_line(read_lines(path), [&](std::string_view line, Index number) {
     line = trim(line);  // The byte alphabet has no white space.
     if (line.empty() || line.starts_with("#version")) return;
     const std::size_t space = line.find(' ');

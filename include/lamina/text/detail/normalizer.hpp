@@ -9,6 +9,7 @@
 
 #include <lamina/core/detail/json_field.hpp>
 #include <lamina/core/error.hpp>
+#include <lamina/text/detail/bert_normalizer.hpp>
 #include <lamina/text/detail/charsmap.hpp>
 #include <lamina/text/detail/regex.hpp>
 #include <lamina/text/detail/strings.hpp>
@@ -69,6 +70,7 @@ class Normalizer {
         return normal_form(text, compatible, compose);
       };
     }
+    if (type == "BertNormalizer") return BertNormalizer(step);
     if (type == "Prepend") {
       return [prefix = step["prepend"].string()](std::string_view text) {
         return text.empty() ? std::string() : concat(prefix, text);

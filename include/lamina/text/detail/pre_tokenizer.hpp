@@ -91,6 +91,9 @@ class PreTokenizer {
       add_split({step["individual_digits"].flag(false) ? R"(\p{N})" : R"(\p{N}+)", step.where()}, Delimiter::isolated);
     } else if (type == "WhitespaceSplit") {
       add_split({R"(\s+)", step.where()}, Delimiter::removed);
+    } else if (type == "BertPreTokenizer") {
+      add_split({R"(\s+)", step.where()}, Delimiter::removed);
+      add_split({R"([\p{P}$+<=>^`|~])", step.where()}, Delimiter::isolated);
     } else if (type == "ByteLevel") {
       add_byte_level(step);
     } else if (type == "Metaspace") {

@@ -28,8 +28,11 @@ struct ModelClass {
 
 inline constexpr auto kModelClasses = std::to_array<ModelClass>({
     {"bart", "RobertaTokenizer"},
+    {"bert", "BertTokenizer"},
     {"gemma", "GemmaTokenizer"},
     {"gemma2", "GemmaTokenizer"},
+    {"gemma3", "GemmaTokenizer"},
+    {"gemma3_text", "GemmaTokenizer"},
     {"gpt2", "GPT2Tokenizer"},
     {"gpt_neo", "GPT2Tokenizer"},
     {"gpt_neox", "GPTNeoXTokenizer"},
