@@ -4,8 +4,8 @@
     peers.py --llama-bench PATH [--rounds 3] [--only TEXT] [--json docs/performance.json]
 
 Text models meet a llama-bench on random GGUF files of the same shapes, written to --scratch, in the fastest of its
-formats of that size. Speech models meet PyTorch and ONNX Runtime. It needs numpy and ik_llama.cpp's gguf-py folder on
-PYTHONPATH, and for speech transformers, onnx and onnxruntime.
+formats of that size. The others meet PyTorch, ONNX Runtime and CTranslate2. It needs numpy and ik_llama.cpp's gguf-py
+folder on PYTHONPATH, and for those others transformers, onnx, onnxruntime and ctranslate2.
 """
 
 import argparse
@@ -89,6 +89,52 @@ class Sides:
             {"seconds": target},
         )
 
+    def minilm(self, name: str, weights: str, texts: int, tokens: int) -> Contest:
+        def peer() -> Figures:
+            from speech_peers import onnx_minilm_seconds
+
+            return {
+                "tokens/s": texts
+                * tokens
+                / onnx_minilm_seconds(self.args.threads, weights == "int8", (texts, tokens), 41)
+            }
+
+        flags = (
+            "sentence-transformers/all-MiniLM-L6-v2",
+            "--weights",
+            weights,
+            "--streams",
+            texts,
+            "--prompt-tokens",
+            tokens,
+        )
+        ours = functools.partial(self.lamina, {"tokens/s": "encoder_tokens_per_s"}, *flags, repeats=41)
+        return Contest(
+            f"MiniLM {name}, {texts} x {tokens} tokens", ours, {f"ONNX Runtime {name}": peer}, {"tokens/s": 1.2}
+        )
+
+    def whisper(self, name: str = "openai/whisper-small", tokens: int = 96) -> Contest:
+        def ours() -> Figures:
+            parts = self.lamina(
+                {"window": "encoder_s", "rate": "decode_tokens_per_s"},
+                name,
+                "--weights",
+                "int8",
+                "--new-tokens",
+                tokens,
+                repeats=3,
+            )
+            return {"seconds": parts["window"] + (tokens + 1) / parts["rate"]}  # One more step stands for the prompt.
+
+        def peer() -> Figures:
+            from speech_peers import ctranslate2_whisper_seconds
+
+            return {"seconds": ctranslate2_whisper_seconds(name, self.args.threads, self.args.scratch, tokens, 3)}
+
+        return Contest(
+            f"whisper-small int8, 30 s and {tokens} tokens", ours, {"CTranslate2 int8": peer}, {"seconds": 1.2}
+        )
+
     def contests(self) -> Iterator[Contest]:
         qwen = "qwen3-1.7b"
         # The peer's best integer kernels need VNNI.
@@ -105,6 +151,10 @@ class Sides:
         yield Contest("Mimi, 8 codebooks", mimi, {"PyTorch": self.torch_mimi}, {"ms a frame": 3.0})
         yield self.wavlm("float32", "stored", 1.5)
         yield self.wavlm("int8", "int8", 1.6)
+        yield self.whisper()
+        for name, weights in {"float32": "stored", "int8": "int8"}.items():
+            yield self.minilm(name, weights, 8, 64)
+            yield self.minilm(name, weights, 1, 16)
 
 
 def measure(contest: Contest, rounds: int) -> Iterator[dict]:

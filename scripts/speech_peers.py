@@ -1,14 +1,17 @@
-"""The speech models in PyTorch and ONNX Runtime, on random weights at the published sizes, for peers.py."""
+"""The speech models and a text encoder in PyTorch, ONNX Runtime and CTranslate2, for peers.py."""
 
 import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+import ctranslate2
+import numpy as np
 import onnxruntime
 import torch
+from huggingface_hub import hf_hub_download
 from onnxruntime.quantization import QuantType, quantize_dynamic
-from transformers import MimiConfig, MimiModel, WavLMConfig, WavLMModel
+from transformers import MimiConfig, MimiModel, WavLMConfig, WavLMModel, WhisperFeatureExtractor
 
 CLIP_SAMPLES = 160000
 
@@ -42,9 +45,43 @@ def onnx_wavlm(scratch: Path, int8: bool) -> Path:
     return path
 
 
-def onnx_wavlm_seconds(threads: int, scratch: Path, int8: bool) -> float:
+def onnx_seconds(path: Path | str, inputs: dict[str, np.ndarray], threads: int, repeats: int) -> float:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(onnx_wavlm(scratch, int8), options, providers=["CPUExecutionProvider"])
-    clip = {"waveform": (torch.randn(1, CLIP_SAMPLES) / 10).numpy()}
-    return median_seconds(lambda: session.run(None, clip), 3)
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    return median_seconds(lambda: session.run(None, inputs), repeats)
+
+
+def onnx_wavlm_seconds(threads: int, scratch: Path, int8: bool) -> float:
+    return onnx_seconds(
+        onnx_wavlm(scratch, int8), {"waveform": (torch.randn(1, CLIP_SAMPLES) / 10).numpy()}, threads, 3
+    )
+
+
+def onnx_minilm_seconds(threads: int, int8: bool, shape: tuple[int, int], repeats: int) -> float:
+    """`shape` is the texts and the tokens of each. Their lengths are equal, so the peer loses nothing to padding."""
+    path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx" if int8 else "onnx/model.onnx")
+    ids = np.random.default_rng(0).integers(1000, 30000, shape)
+    inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+    return onnx_seconds(path, inputs, threads, repeats)
+
+
+def ctranslate2_whisper_seconds(name: str, threads: int, scratch: Path, tokens: int, repeats: int) -> float:
+    """A window of noise from its samples on, at int8, and then `tokens` greedy steps."""
+    folder = scratch / "whisper-int8"
+    if not folder.exists():
+        ctranslate2.converters.TransformersConverter(name).convert(str(folder), quantization="int8")
+    torch.set_num_threads(threads)
+    model = ctranslate2.models.Whisper(str(folder), compute_type="int8", intra_threads=threads)
+    extractor, samples = WhisperFeatureExtractor.from_pretrained(name), np.random.default_rng(0).uniform(-1, 1, 480000)
+    prompt, end = ["<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|notimestamps|>"], 50257
+
+    def transcribe() -> None:
+        features = ctranslate2.StorageView.from_array(
+            extractor(samples, sampling_rate=16000, return_tensors="np").input_features
+        )
+        result = model.generate(features, [prompt], beam_size=1, max_length=2 * tokens, suppress_tokens=[end])
+        if (written := len(result[0].sequences_ids[0])) != tokens:
+            raise RuntimeError(f"CTranslate2 wrote {written} tokens, not {tokens}")
+
+    return median_seconds(transcribe, repeats)

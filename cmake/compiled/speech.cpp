@@ -1,3 +1,4 @@
+#include <lamina/models/ecapa/config.ipp>
 #include <lamina/models/maya3/config.ipp>
 #include <lamina/models/mimi/config.ipp>
 #include <lamina/models/moshi/checkpoint.ipp>

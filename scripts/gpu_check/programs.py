@@ -65,6 +65,9 @@ def pack(folder: Path) -> int:
     try:
         for library in HEADER_LIBRARIES:
             shutil.copytree(installed(library), folder / library.folder, dirs_exist_ok=True)
+        # Eigen keeps its Fourier transform beside its own folder.
+        extras = installed(HEADER_LIBRARIES[0]).with_name("unsupported")
+        shutil.copytree(extras, folder / extras.name, dirs_exist_ok=True)
     except OSError as error:
         sys.exit(f"cannot pack into {folder}: {error}")
     print("The machine with the GPU also needs nvcc, compute-sanitizer, CMake, Ninja, and Python 3.11 with")

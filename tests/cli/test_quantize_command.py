@@ -18,6 +18,7 @@ from test_instruction_sets import emulated
 EXACT = ("--precision", "exact")
 INT4 = ("--weights", "int4")
 DENSE = sorted(case.name for case in CASES.iterdir() if "gptq" not in case.name and "compressed" not in case.name)
+DENSE.remove("ecapa")  # All its layers stay as they are stored.
 
 
 def quantize(scratch, model, *flags, name="saved"):

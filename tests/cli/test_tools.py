@@ -125,6 +125,24 @@ def test_diff_names_the_first_layer_that_departs(tmp_path):
     assert lamina("diff", tmp_path / "a", tmp_path / "c", status=1).out.startswith("model.layers.0.self_attn.q_proj ")
 
 
+def test_diff_skips_and_renames_tensors(tmp_path):
+    for name, tensors in {
+        "a": {"z.attn": 0, "y.mlp": 1, "x.mlp": 1},
+        "b": {"z.attn": 5, "y.ffn": 2, "x.ffn": 2},
+    }.items():
+        metadata = {"lamina_format": "trace", "lamina_format_version": "1", "order": json.dumps([*tensors])}
+        save_file(
+            {key: np.full((1, 2), value, np.float32) for key, value in tensors.items()}, tmp_path / name, metadata
+        )
+    diff, renamed = ("diff", tmp_path / "a", tmp_path / "b"), ("--rename", ".mlp=.ffn")
+    assert lamina(*diff, *renamed, status=1).out.startswith("z.attn departs")
+    assert lamina(*diff, *renamed, "--skip", "*.attn", status=1).out.startswith("y.ffn departs")
+    refused(*diff, "--skip", "*.attn", naming=["no tensor to compare"])
+    refused(*diff, "--rename", "norm=ln", naming=['"norm"'])
+    refused(*diff, "--rename", "y.=x.", naming=["two tensors", "x.mlp"])
+    lamina(*diff, "--rename", "mlp", status=2)
+
+
 def test_version_1_traces_open_and_later_ones_are_refused(tmp_path):
     for name, value, version in [("a", 0, "1"), ("b", 1, "1"), ("c", 0, "2")]:
         metadata = {"lamina_format": "trace", "lamina_format_version": version, "order": '["z", "y"]'}

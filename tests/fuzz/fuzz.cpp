@@ -8,12 +8,20 @@
 
 #include <lamina/checkpoint/npy.hpp>
 #include <lamina/lamina.hpp>
+#include <lamina/models/bert.hpp>
 #include <lamina/models/chatglm.hpp>
+#include <lamina/models/deepseek_v3.hpp>
+#include <lamina/models/gemma3.hpp>
+#include <lamina/models/glm.hpp>
 #include <lamina/models/maya3.hpp>
+#include <lamina/models/mixtral.hpp>
 #include <lamina/models/moshi.hpp>
+#include <lamina/models/phi3.hpp>
 #include <lamina/models/qwen3.hpp>
+#include <lamina/models/qwen3_moe.hpp>
 #include <lamina/models/speechllm.hpp>
 #include <lamina/models/wav2vec2.hpp>
+#include <lamina/models/whisper.hpp>
 #include <lamina/text/tokenizer.hpp>
 
 #include "../support/files.hpp"
@@ -21,11 +29,13 @@
 #include "hub_replies.hpp"
 #include "merges.hpp"
 #include "pickle.hpp"
+#include "pipeline_settings.hpp"
 #include "pytorch.hpp"
 #include "quantised.hpp"
 #include "saved.hpp"
 #include "sentencepiece.hpp"
 #include "tokenizer_settings.hpp"
+#include "word_pieces.hpp"
 
 namespace lamina::test {
 namespace {
@@ -66,7 +76,18 @@ void config(std::string_view input) {
   bind_config<Llama<Cpu>>(file);
   bind_config<Qwen3<Cpu>>(file);
   bind_config<ChatGlm<Cpu>>(file);
+  bind_config<Glm<Cpu>>(file);
+  bind_config<Phi3<Cpu>>(file);
+  bind_config<Gemma2<Cpu>>(file);
+  bind_config<Gemma3<Cpu>>(file);
+  bind_config<Bert<Cpu>>(file);
+  bind_config<Whisper<Cpu>>(file);
   bind_config<Mimi<Cpu>>(file);
+  if (file.get<Index>("num_hidden_layers", 0) <= 4) {  // Thousands of layers of thousands of experts are only slow.
+    bind_config<Mixtral<Cpu>>(file);
+    bind_config<Qwen3Moe<Cpu>>(file);
+    bind_config<DeepseekV3<Cpu>>(file);
+  }
   bind_config<WavLm<Cpu>>(file);
   tolerating_errors([&] { MoshiConfig::from(file); });
   tolerating_errors([&] { LoraConfig::from(file); });
@@ -113,11 +134,13 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
           {"hub_replies", fuzz_hub_replies},
           {"merges", fuzz_merges},
           {"pickle", fuzz_pickle},
+          {"pipeline_settings", fuzz_pipeline_settings},
           {"pytorch", fuzz_pytorch},
           {"quantised", fuzz_quantised},
           {"saved", fuzz_saved},
           {"sentencepiece", fuzz_sentencepiece},
           {"tokenizer_settings", fuzz_tokenizer_settings},
+          {"word_pieces", fuzz_word_pieces},
       }
           .at(std::getenv("LAMINA_FUZZ_TARGET"));
   tolerating_errors([&] { target({reinterpret_cast<const char*>(data), size}); });

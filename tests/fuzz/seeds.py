@@ -41,7 +41,9 @@ def main(folder):
         "safetensors": [save({"a": np.ones((2, 3), np.float16), "b": np.arange(2), "c": np.ones(0)}, {"format": "pt"})],
         "index": [json.dumps(index).encode()],
         "config": [path.read_bytes() for path in FIXTURES.rglob("*config.json")] + config_variants(),
-        "tokenizer": [path.read_bytes() for path in FIXTURES.rglob("tokenizer.json")],
+        "tokenizer": [
+            path.read_bytes() for path in (*FIXTURES.rglob("tokenizer.json"), *FIXTURES.rglob("word-piece.json"))
+        ],
         "npy": [npy(np.ones((2, 3), dtype, order)) for dtype in ("<f4", ">f8", "<i8", "u1", "<f2") for order in "CF"],
         "gptq": [gptq(bits, groups, with_g_idx) for bits in (2, 3, 4, 8) for groups in (1, 4) for with_g_idx in (0, 1)],
     }

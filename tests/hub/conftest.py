@@ -8,7 +8,7 @@ import pytest
 from fake_hub import COMMIT, NAME, WEIGHTS, FakeHub
 
 # The command line's tests know how to put whole models together.
-sys.path += [str(Path(__file__).parents[1] / "cli" / family) for family in ("maya3", "speechllm")]
+sys.path += [str(Path(__file__).parents[1] / "cli" / family) for family in ("embed", "maya3", "speechllm")]
 
 
 class Client:

@@ -5,7 +5,9 @@ import re
 import shutil
 
 import pytest
+import sentence_model
 import tiny_chat
+import tiny_whisper
 import torch_files
 from fake_hub import COMMIT, NAME, WEIGHTS
 from program import BIN, CASES, ROOT, copy_case, edit_json, lamina, needs
@@ -78,6 +80,13 @@ def speaking_model(scratch):
     return folder
 
 
+def speaker_encoder(scratch):
+    folder = copy_case("ecapa", scratch)
+    (folder / "config.json").write_text('{"speechbrain_interface": "SpeakerRecognition"}')
+    (folder / "classifier.ckpt").write_text("not this")
+    return folder
+
+
 def adapted_model(scratch):
     folder = copy_case("llama-peft", scratch)
     return shutil.copytree(folder / "adapter", folder, dirs_exist_ok=True)
@@ -107,6 +116,7 @@ def forward(name):
 
 
 FORWARD_CASES = ["llama3", "mistral", "qwen2", "qwen3", "chatglm-gptq4-actorder", "wavlm-base"]
+FORWARD_CASES += ["glm4", "phi3", "gemma2", "gemma3", "mixtral", "qwen3-moe", "deepseek-v3"]
 JOBS = {
     **{name: (case(name), forward(name)) for name in FORWARD_CASES},
     "adapter": (adapted_model, forward("llama-peft")),
@@ -115,6 +125,9 @@ JOBS = {
     "inspect": (case("qwen3"), ["inspect", "MODEL"]),
     "wav2vec2": (ctc_model, ["listen", "MODEL", "clip.wav"]),
     "speechllm": (case("speechllm", 96), ["listen", "MODEL", "clip.wav", "--max-tokens", 4, "--json"]),
+    "whisper": (tiny_whisper.write, ["listen", "MODEL", "clip.wav", "--json"]),
+    "bert": (sentence_model.write, ["embed", "MODEL"]),
+    "ecapa": (speaker_encoder, forward("ecapa")),
     "mimi": (case("mimi"), ["codec", "encode", "MODEL", "clip.wav", "-o", "-"]),
     "moshi": (case("moshi", 96), ["talk", "MODEL", "clip.wav", "-o", "out.wav", "--seed", 1]),
     "maya3": (
@@ -165,7 +178,7 @@ def test_the_weights_that_the_loader_picks_are_fetched_and_no_others(client, hub
 def test_every_family_is_among_those_jobs(client, tmp_path):
     (tmp_path / "config.json").write_text('{"model_type": "none"}')
     known = re.search("knows the families ([^;\n]*)", run(client, "inspect", tmp_path, status=1).err)[1].split(", ")
-    assert [family for family in known if not any(job.startswith(family) for job in JOBS)] == []
+    assert [family for family in known if not any(job.replace("-", "_").startswith(family) for job in JOBS)] == []
 
 
 def test_every_file_that_the_library_names_is_fetched(client, hub, tmp_path):
@@ -175,16 +188,25 @@ def test_every_file_that_the_library_names_is_fetched(client, hub, tmp_path):
     named = {name for path in sources for name in FILE_LITERAL.findall(path.read_text()) if not TENSOR_KEY.search(name)}
     assert {"processor_config.json", "voices.json", "tokenizer.model"} <= named
     publish(hub, write_release(tmp_path / "release"))
+    hub.files["modules.json"] = b"[]"
     asked = {name.rpartition("/")[2] for name in names_asked_for(client, hub)}
     assert named - asked == set(), "add these to include/lamina/hub/detail/file_names.hpp"
 
 
-@pytest.mark.parametrize("job", [job for job in JOBS if job not in (*FORWARD_CASES[1:], "tokenize")])
+@pytest.mark.parametrize("job", [job for job in JOBS if job not in (*FORWARD_CASES[1:], "tokenize", "ecapa")])
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
         ({"model_type": "gemma9", "architectures": [], "llm_model_name": None}, "gemma9"),
-        ({"num_hidden_layers": -1, "llm_dim": 7, "audio_encoder_config": {"model_type": "dac"}}, "config.json: "),
+        (
+            {
+                "num_hidden_layers": -1,
+                "encoder_layers": -1,
+                "llm_dim": 7,
+                "audio_encoder_config": {"model_type": "dac"},
+            },
+            "config.json: ",
+        ),
         ({"quantization_config": {"quant_method": "hqq"}}, "hqq"),
     ],
     ids=["family", "config", "quantisation"],

@@ -41,7 +41,7 @@ TEST_CASE("a folder of an unknown or a wrong family is named, with what is known
   const Families all = text_families<Cpu>().add(Family("moshi").add(Greeting{}));
   check_error<ConfigError>(
       [&] { all.family_of(golden("mimi")); },
-      {"mimi/config.json", "model_type is \"mimi\"", "chatglm, llama, moshi, qwen3", "mistral runs as llama"});
+      {"mimi/config.json", "model_type is \"mimi\"", "llama, mixtral, moshi, phi3", "mistral runs as llama"});
   check_error<InputError>([&] { all.job_for<Greeting>(golden("qwen2")); },
                           {"qwen2: llama is not a model that greets", "moshi"});
   const TempFolder empty;

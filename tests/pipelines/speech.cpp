@@ -154,6 +154,23 @@ TEST_CASE_FIXTURE(Folders, "a speak pipeline gives Maya3's audio, whole or strea
   CHECK(notices == std::vector<std::string>{"piece 1 of 1 was cut after 8 frames, at its length limit"});
 }
 
+TEST_CASE_FIXTURE(Folders, "a text is normalised first, and a clip with no transcript gives a speaker vector") {
+  options.capacity = 30;
+  std::string languages;
+  const auto spell = [&](std::string_view text, std::string_view language) {
+    languages += language;
+    return detail::replace_all(text, "2", "B");
+  };
+  options.resolve = {};
+  SpeakPipeline pipeline(release(), options,
+                         {.codec = scratch / "named", .speaker_encoder = fixture("cases/ecapa"), .normalize = spell});
+  const std::vector<float> clip = random_values(6000);
+  CHECK(pipeline.speak("A2", {.reference = ReferenceClip{clip}}) ==
+        pipeline.speak("AB", {.speaker = pipeline.speaker_of(clip), .language = "en"}));
+  CHECK(languages == "enen");
+  CHECK(std::ranges::none_of(notices, [](const std::string& notice) { return detail::contains(notice, "digits"); }));
+}
+
 TEST_CASE_FIXTURE(Folders, "a bad request to speak waits for no weights") {
   options.capacity = 30;
   const fs::path folder = release();

@@ -89,7 +89,7 @@ TEST_CASE("a pipeline streams what the typed model generates") {
 TEST_CASE("a user's family on a user's backend chats, and runs only what the cache lacks") {
   const ChatFolder stock;
   const ChatFolder own(R"("model_type": "alpaca")");
-  check_error<ConfigError>([&] { TextPipeline{own.path()}; }, {"\"alpaca\"", "chatglm, llama, qwen3"});
+  check_error<ConfigError>([&] { TextPipeline{own.path()}; }, {"\"alpaca\"", "llama, mixtral, phi3, qwen3"});
   TextPipeline model(text_families<Cpu>().add(text_family<Counting, Alpaca>("alpaca")), own.path(), kExact);
   const TextReply first = stock.check_next_turn(model, "What is the capital of France?");
   CHECK(first.reused_tokens == 0);

@@ -169,14 +169,14 @@ def test_packing_installs_or_names_what_is_absent(machine, monkeypatch):
     include = machine.folder / "include"
     monkeypatch.setattr(programs, "ROOT", machine.folder)
     monkeypatch.setattr(programs, "INCLUDE_FOLDERS", [include])
-    for library in ("Eigen", "xsimd", "nlohmann", "CLI"):
+    for library in ("Eigen", "unsupported", "xsimd", "nlohmann", "CLI"):
         machine.write(f"include/{library}/header", "")
     machine.write("scripts/setup", "exit 1")
     with pytest.raises(SystemExit, match=r"headers doctest/ \(doctest-dev\)$"):
         programs.pack(machine.folder / "packed")
     machine.write("scripts/setup", f"cp -R '{include}/CLI' '{include}/doctest'")
     programs.pack(machine.folder / "packed")
-    assert len(list(machine.folder.glob("packed/*/header"))) == 5
+    assert len(list(machine.folder.glob("packed/*/header"))) == 6
     machine.check("--headers", "packed", "--only", "tests")
     assert f"-Ddoctest_DIR={machine.folder}/build/packages" in machine.cmake_calls()
     assert f'"{machine.folder}/packed"' in (machine.folder / "build/packages/doctestConfig.cmake").read_text()

@@ -36,7 +36,10 @@ class Speak : public Command {
     flags.text("--language", language_, "Such as en or hi; by default that of the text's script");
     flags.text("--speaker", speaker_, "A speaker vector, as a .npy or safetensors file");
     flags.text("--reference", reference_, "A clip of the voice to imitate");
-    flags.text("--reference-text", reference_text_, "The clip's exact transcript");
+    flags.text("--reference-text", reference_text_,
+               "The clip's exact transcript; without it, the clip gives only a speaker vector");
+    flags.text("--speaker-encoder", encoder_, "ECAPA's folder or hub name; by default the one that the release names");
+    flags.text("--save-speaker", saved_speaker_, "A .safetensors file for the clip's vector, which --speaker takes");
     flags.text("--reference-language", reference_language_, "By default that of the transcript's script");
     flags.text("--codec", codec_, "Mimi's folder or hub name; by default the one that the release names");
     flags.whole("--codebooks", codebooks_, {1, 1024}, "16 or 24 are faster than all 32, and coarser");
@@ -48,11 +51,21 @@ class Speak : public Command {
     flags.whole("--depth-top-k", depth_top_k_, {0, 1 << 24}, "Of the other levels; 64 by default");
   }
 
+  bool encodes_speaker() const { return reference_ && (!reference_text_ || encoder_ || saved_speaker_); }
+
   void check_usage() const {
     if (list_voices_) return;
-    if (output_.empty()) throw UsageError("-o is required: a .wav or .flac file, or - for raw PCM");
+    if (output_.empty() && (!saved_speaker_ || text_ || text_file_))
+      throw UsageError("-o is required: a .wav or .flac file, or - for raw PCM");
     if (text_ && text_file_) throw UsageError("--text and --text-file do not go together");
-    if (reference_ && !reference_text_) throw UsageError("--reference needs its transcript, in --reference-text");
+    if (!reference_ && (encoder_ || saved_speaker_))
+      throw UsageError("--speaker-encoder and --save-speaker need the clip of --reference");
+    if (speaker_ && encodes_speaker())
+      throw UsageError("--speaker and the clip of --reference would each give a speaker vector");
+    if (saved_speaker_ && !saved_speaker_->ends_with(".safetensors"))
+      throw UsageError("--save-speaker writes a .safetensors file");
+    if (reference_ && !reference_text_ && !reference_language_.empty())
+      throw UsageError("--reference-language is that of --reference-text");
     if (!reference_ && (reference_text_ || !reference_language_.empty()))
       throw UsageError("--reference-text and --reference-language describe the clip of --reference");
     if (voice_ && (reference_ || speaker_))
@@ -75,7 +88,8 @@ class Speak : public Command {
   }
 
   ReferenceClip reference(const SpeakPipeline& model) const {
-    const std::string transcript = plain_text(*reference_text_, "the reference transcript");
+    const std::string transcript = plain_text(reference_text_.value_or(""), "the reference transcript");
+    if (reference_text_ && transcript.empty()) throw InputError("the reference transcript is empty");
     std::vector<float> samples =
         AudioReader(*reference_, model.sample_rate()).read_at_most(model.longest_reference() + 1);
     if (std::ssize(samples) > model.longest_reference()) {
@@ -120,18 +134,30 @@ class Speak : public Command {
   int run() override {
     check_usage();
     if (reference_) refuse_same_file(*reference_, output_);
+    if (saved_speaker_ && is_present(*saved_speaker_) &&
+        read_safetensors(*saved_speaker_).metadata["lamina_format"] != "speaker") {
+      throw InputError(*saved_speaker_, ": --save-speaker replaces only a file that it has written");
+    }
     const lamina::Families families = common_.families();
     auto [folder, options] = common_.locate_model(SpeakPipeline::check);
     // As a name, --codec is downloaded only once the text has passed its checks.
+    const std::string encoder = encoder_.value_or(Maya3Config::read(folder).speaker_encoder);
     options.resolve = [&](std::string_view named, Fetch what) {
+      if (named == encoder) return resolve(encoder, what);
       return resolve(codec_.value_or(std::string(named)), what, read_config<MimiConfig>);
     };
-    SpeakPipeline model(families, folder, options, {.defer_loading = true});
+    SpeakPipeline model(families, folder, options, {.defer_loading = true, .speaker_encoder = encoder});
     if (list_voices_) return list_voices(model, folder), 0;
-    const std::string text = given_text();
-    const SpeakRequest how = request(model, folder);
-    AudioWriter writer = open_audio_output(output_, model.sample_rate());
-    record(model, text, how, writer);
+    const std::string text = output_.empty() ? "" : given_text();
+    SpeakRequest how = request(model, folder);
+    std::optional<AudioWriter> writer;
+    if (!output_.empty()) writer = open_audio_output(output_, model.sample_rate());
+    if (how.reference && encodes_speaker()) {
+      how.speaker = model.speaker_of(how.reference->samples);
+      if (!reference_text_) how.reference.reset();
+    }
+    if (writer) record(model, text, how, *writer);
+    if (saved_speaker_) maya3::write_speaker(*saved_speaker_, how.speaker);
     return 0;
   }
 
@@ -146,6 +172,8 @@ class Speak : public Command {
   std::optional<std::string> reference_;
   std::optional<std::string> reference_text_;
   std::string reference_language_;
+  std::optional<std::string> encoder_;
+  std::optional<std::string> saved_speaker_;
   std::optional<std::string> codec_;
   std::optional<Index> codebooks_;
   std::optional<double> temperature_;

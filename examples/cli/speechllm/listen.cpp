@@ -45,6 +45,8 @@ class Listen : public Command {
     flags.texts("audio", inputs_, "Audio files; - is raw 16-bit mono PCM at the model's rate on standard input");
     flags.flag("--json", json_, "Prints a JSON object for each file, one a line");
     flags.number("--window", window_, {1, 600}, "CTC: the seconds that run at once, 30 by default; a fifth overlaps");
+    flags.text("--language", language_, "Whisper: a code such as en, or a name; detected by default");
+    flags.flag("--timestamps", timestamps_, "Whisper: prints a line for each segment, with its seconds");
     flags.text("--fields", fields_,
                "SpeechLLM: from SpeechActivity, Transcript (the default), Gender, Emotion, Age, Accent, with commas");
     flags.text("--instruction", instruction_, "SpeechLLM: an instruction of your own in place of --fields");
@@ -67,6 +69,12 @@ class Listen : public Command {
     if ((family == "wav2vec2" || family == "wavlm") && has_speechllm_flags()) {
       throw UsageError("a CTC model only transcribes, and takes none of SpeechLLM's options");
     }
+    if (family == "whisper" && (has_speechllm_flags() || window_)) {
+      throw UsageError("Whisper takes neither --window nor any of SpeechLLM's options");
+    }
+    if (family != "whisper" && (timestamps_ || !language_.empty())) {
+      throw UsageError("--language and --timestamps are for Whisper");
+    }
     ListenPipeline model(families, folder, with_tokenizer_advice(options), listen_options());
     int status = 0;
     for (const std::string& input : inputs_) {
@@ -76,7 +84,7 @@ class Listen : public Command {
       } else if (describes_) {
         show_answer(input, *heard);
       } else {
-        show({{"file", input}, {"text", heard->text}}, label(input) + heard->text + "\n");
+        show_transcript(input, *heard);
       }
     }
     return status;
@@ -107,7 +115,9 @@ class Listen : public Command {
             .max_tokens = max_tokens_,
             .lora_alpha = lora_alpha_,
             .normalize = normalize_,
-            .defer_loading = true};
+            .defer_loading = true,
+            .language = language_,
+            .timestamps = timestamps_};
   }
 
   /// For a bad input it says why and gives nothing, so that the other inputs can still run.
@@ -117,15 +127,14 @@ class Listen : public Command {
       const ProgressCallback progress = progress_bar("transcribing");
       const auto length = static_cast<std::uint64_t>(describes_ ? 0 : reader.length().value_or(0));
       std::vector<float> chunk(model.sample_rate());
-      std::string text;
+      Transcript heard;
       model.reset();
       while (const Index count = reader.read(chunk)) {
-        text += model.push(std::span(chunk).first(count)).text;
+        heard.append(model.push(std::span(chunk).first(count)));
         if (length != 0) progress({reader.name(), static_cast<std::uint64_t>(reader.position() - count), length});
       }
-      Transcript heard = model.finish();
+      heard.append(model.finish());
       if (length != 0) progress({reader.name(), length, length});
-      heard.text.insert(0, text);
       return heard;
     } catch (const FileError& error) {
       note(concat("lamina: ", error.what()));
@@ -140,6 +149,19 @@ class Listen : public Command {
   }
 
   std::string label(const std::string& input) const { return inputs_.size() > 1 ? input + ": " : ""; }
+
+  void show_transcript(const std::string& input, const Transcript& heard) const {
+    Record record{{"file", input}, {"text", heard.text}};
+    if (!heard.language.empty()) record.update({{"language", heard.language}, {"segments", Record::array()}});
+    std::string lines;
+    for (const auto& [start, end, text, tokens] : heard.segments) {
+      record["segments"].push_back({{"start", start}, {"end", end}, {"text", text}, {"tokens", tokens}});
+      lines += concat(label(input), '[', fixed(start, 2), " - ", fixed(end, 2), "] ", text, '\n');
+    }
+    show(record, timestamps_ ? lines : label(input) + heard.text + "\n");
+    if (heard.reason != StopReason::stop_id)
+      note(concat("lamina: ", label(input), "a window's text filled the context, and was cut"));
+  }
 
   void show_answer(const std::string& input, const Transcript& answer) const {
     Record fields = Record::object();
@@ -161,6 +183,8 @@ class Listen : public Command {
   std::vector<std::string> inputs_;
   bool json_ = false;
   std::optional<double> window_;
+  std::string language_;
+  bool timestamps_ = false;
   std::optional<std::string> fields_;
   std::optional<std::string> instruction_;
   std::string tokenizer_;

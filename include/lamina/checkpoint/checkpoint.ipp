@@ -61,6 +61,9 @@ inline std::filesystem::path find_weights(const std::filesystem::path& folder, c
   }
   if (quantised.size() == 1) return folder / quantised[0];
   if (!usual.empty()) return folder / usual;
+  for (const char* name : kUsualCkptFiles) {
+    if (is_present(folder / name)) return folder / name;
+  }
   if (pickled.size() == 1) return folder / pickled[0];
   if (!pickled.empty())
     hint = concat("; of its ", pickled.size(), " .ckpt files, call the one to load pytorch_model.bin");
@@ -137,7 +140,8 @@ LAMINA_BODY WeightSource open_checkpoint(const std::filesystem::path& folder) {
   const std::optional<std::string> named = detail::weights_named_by_config(folder);
   const std::filesystem::path path = named ? folder / *named : detail::find_weights(folder, source.gptq);
   const bool sharded = path.extension() == ".json";
-  if (!named && !sharded && detail::is_present(detail::concat(path, detail::kIndexSuffix))) {
+  const bool may_have_index = !named && !sharded && path.extension() != ".ckpt";
+  if (may_have_index && detail::is_present(detail::concat(path, detail::kIndexSuffix))) {
     source.notices.push_back(detail::concat(folder, " has both ", path.filename(), " and ", path.filename(),
                                             detail::kIndexSuffix, "; the single file is loaded, and not the shards"));
   }

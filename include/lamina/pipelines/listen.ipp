@@ -23,11 +23,8 @@ LAMINA_BODY void ListenPipeline::check(const Families& families, const std::file
 
 LAMINA_BODY Transcript ListenPipeline::transcribe(std::span<const float> samples) {
   reset();
-  const Transcript start = push(samples);
-  Transcript whole = finish();
-  whole.text.insert(0, start.text);
-  whole.fields.insert(whole.fields.begin(), start.fields.begin(), start.fields.end());
-  if (start.reason != StopReason::stop_id) whole.reason = start.reason;
+  Transcript whole = push(samples);
+  whole.append(finish());
   return whole;
 }
 

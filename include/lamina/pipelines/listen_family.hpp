@@ -28,6 +28,16 @@ struct ListenOptions {
   bool normalize = false;                  ///< SpeechLLM: gives each clip a mean of 0 and a variance of 1.
   /// Lets a large model leave its weights until a clip has passed its checks.
   bool defer_loading = false;
+  std::string language = {};  ///< Whisper: a code such as "en", or a name; by default the folder's, or else detected.
+  bool timestamps = false;    ///< Whisper: times even a recording that fits one window, which may change its words.
+};
+
+/// Words, and the seconds into their recording at which they start and end.
+struct TimedText {
+  double start = 0.0;
+  double end = 0.0;
+  std::string text;
+  std::vector<TokenId> tokens;
 };
 
 /// What a model made of a recording, or of a part of one.
@@ -35,6 +45,17 @@ struct Transcript {
   std::string text;                         ///< The words; from SpeechLLM, its answer as it wrote it.
   std::vector<SpeechField> fields;          ///< SpeechLLM's: those asked for, or all after an instruction.
   StopReason reason = StopReason::stop_id;  ///< Anything else means that the text was cut.
+  std::vector<TimedText> segments = {};     ///< Whisper's: the text in parts.
+  std::string language = {};                ///< Whisper's: the code of the language that it wrote for.
+
+  /// Adds the next part of the same recording.
+  void append(const Transcript& more) {
+    text += more.text;
+    fields.insert(fields.end(), more.fields.begin(), more.fields.end());
+    segments.insert(segments.end(), more.segments.begin(), more.segments.end());
+    if (reason == StopReason::stop_id) reason = more.reason;
+    if (language.empty()) language = more.language;
+  }
 };
 
 /// A loaded model that turns one recording after another into text.
@@ -55,6 +76,20 @@ class Listener {
 };
 
 namespace detail {
+
+/// For a family that only transcribes.
+inline void refuse_describing(const ListenOptions& listen, const char* family) {
+  const bool transcript = listen.fields.empty() || listen.fields == std::vector<std::string>{"Transcript"};
+  if (!transcript || listen.instruction || !listen.tokenizer.empty() || listen.max_tokens || listen.lora_alpha ||
+      listen.normalize) {
+    throw InputError(family, " only transcribes, and takes none of SpeechLLM's options");
+  }
+}
+
+inline void refuse_language_and_timestamps(const ListenOptions& listen, const char* family) {
+  if (!listen.language.empty() || listen.timestamps)
+    throw InputError(family, " takes no language and gives no timestamps");
+}
 
 struct ListenJob : SpeechJob<Listener, ListenOptions> {
   static constexpr std::string_view kKind = "a model that listens";

@@ -3,6 +3,7 @@
 // Text in and audio out, from a folder of any text-to-speech family. It needs lamina::text.
 #include <filesystem>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -32,6 +33,9 @@ class SpeakPipeline {
 
   /// No reference clip of more samples can fit; 0 for a model that imitates none.
   Index longest_reference() const { return speaker_->longest_reference(); }
+
+  /// What SpeakRequest::speaker takes, from a clip of the voice at sample_rate().
+  std::vector<float> speaker_of(std::span<const float> samples);
 
   /// All the audio of a UTF-8 text, as mono samples in [-1, 1].
   std::vector<float> speak(std::string_view text, const SpeakRequest& request = {});

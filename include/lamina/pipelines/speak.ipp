@@ -2,6 +2,7 @@
 
 #include <lamina/backends/cpu.hpp>
 #include <lamina/core/detail/linkage.hpp>
+#include <lamina/models/detail/audio_checks.hpp>
 #include <lamina/pipelines/detail/open_tokenizer.hpp>
 #include <lamina/pipelines/speak.hpp>
 #include <lamina/pipelines/speak_families.hpp>
@@ -18,6 +19,11 @@ LAMINA_BODY SpeakPipeline::SpeakPipeline(const Families& families, const std::fi
 
 LAMINA_BODY void SpeakPipeline::check(const Families& families, const std::filesystem::path& folder) {
   families.check<detail::SpeakJob>(folder);
+}
+
+LAMINA_BODY std::vector<float> SpeakPipeline::speaker_of(std::span<const float> samples) {
+  detail::check_samples(samples);
+  return speaker_->speaker_of(samples);
 }
 
 LAMINA_BODY std::vector<float> SpeakPipeline::speak(std::string_view text, const SpeakRequest& request) {

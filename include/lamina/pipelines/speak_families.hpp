@@ -9,7 +9,7 @@ namespace lamina {
 template <class B>
 Families speak_families() {
   static_assert(Backend<B>);
-  return {detail::tts::maya3_family(detail::tts::load_synthesizer<B>)};
+  return {detail::tts::maya3_family(detail::tts::load_synthesizer<B>, detail::tts::encode_speaker<B>)};
 }
 
 }  // namespace lamina

@@ -23,12 +23,16 @@ struct SpeakOptions {
   std::filesystem::path codec;  ///< The codec's folder; by default that of the one which the model names.
   /// Lets a model leave its tokenizer, codec and weights until a text has passed its checks.
   bool defer_loading = false;
+  /// A folder, or a name for PipelineOptions::resolve; by default the one that the model names. It loads when needed.
+  std::string speaker_encoder = {};
+  /// Rewrites each text and transcript before the model sees it: to spell out numbers, for instance.
+  std::function<std::string(std::string_view text, std::string_view language)> normalize = {};
 };
 
 /// A recording of the voice to imitate.
 struct ReferenceClip {
   std::vector<float> samples;  ///< Mono, at the model's rate.
-  std::string text;            ///< Its exact transcript.
+  std::string text;            ///< Its exact transcript; if empty, the clip gives only a speaker vector.
   std::string language;        ///< Empty to go by the transcript's script.
 };
 
@@ -78,6 +82,11 @@ class Speaker {
 
   /// No reference clip of more samples can fit; 0 for a model that imitates none.
   virtual Index longest_reference() const { return 0; }
+
+  /// What SpeakRequest::speaker takes, from finite mono samples.
+  virtual std::vector<float> speaker_of(std::span<const float> /*samples*/) {
+    throw InputError("this model has no speaker encoder");
+  }
 };
 
 namespace detail {

@@ -224,7 +224,7 @@ def test_a_bad_voice_is_named(copy, entry, naming):
 
 @pytest.mark.parametrize(
     "flags",
-    [TEXT, ("-o", "-", *TEXT, "--text-file", "a"), ("-o", "-", *TEXT, "--reference", "a.wav")],
+    [TEXT, ("-o", "-", *TEXT, "--text-file", "a"), ("-o", "-", *TEXT, "--reference-text", "a")],
     ids=["no output", "two texts", "no transcript"],
 )
 def test_bad_usage(release, flags):

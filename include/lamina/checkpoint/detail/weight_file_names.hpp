@@ -18,6 +18,9 @@ inline constexpr std::array<std::string_view, 4> kWeightFiles{"model.safetensors
 /// An adapter's weights, in PEFT's order of preference.
 inline constexpr std::array<std::string_view, 2> kAdapterWeightFiles{"adapter_model.safetensors", "adapter_model.bin"};
 
+/// SpeechBrain's usual names, which win among several `.ckpt` files, and find one on a mirror that lists no files.
+inline constexpr std::array kUsualCkptFiles{"model.ckpt", "embedding_model.ckpt"};
+
 /// The field of `config.json` that names a safetensors file or index, which is then the only choice.
 inline constexpr std::string_view kWeightsField = "transformers_weights";
 

@@ -25,7 +25,4 @@ inline constexpr std::array kTemplateHolders{"tokenizer_config.json", "chat_temp
 inline constexpr std::string_view kTemplateFolder = "additional_chat_templates/";
 inline constexpr std::array kUsualTemplates{"default.jinja", "tool_use.jinja"};
 
-/// SpeechBrain's usual names, which find a lone `.ckpt` on a mirror that lists no files.
-inline constexpr std::array kUsualCkptFiles{"model.ckpt", "embedding_model.ckpt"};
-
 }  // namespace lamina::hub::detail

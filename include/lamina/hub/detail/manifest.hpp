@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <functional>
 #include <optional>
@@ -9,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include <lamina/checkpoint/detail/sentence_files.hpp>
 #include <lamina/checkpoint/detail/shard_index.hpp>
 #include <lamina/checkpoint/detail/tokenizer_files.hpp>
 #include <lamina/checkpoint/detail/weight_file_names.hpp>
@@ -62,6 +64,7 @@ class Manifest {
     if (nested == nullptr && adapted && !(has_config && may_have_weights())) return gather_adapter();
     const std::string prefix = nested != nullptr ? subfolder(*nested) : "";
     if (!obtain(prefix + kConfig)) return prefix + kConfig;
+    gather_modules();
     if (source_.check) source_.check();
     gather_tokenizers(nested);  // Codecs and speech encoders have none.
     if (nested != nullptr) gather_listed(*nested);
@@ -122,6 +125,16 @@ class Manifest {
       for (const std::string& name : listed(templates, ".jinja")) obtain(name);
     }
     return obtain_all(kVocabularyFiles, prefix);
+  }
+
+  void gather_modules() const {
+    if (!obtain(kModulesJson)) return;
+    obtain_all(std::array{kSentenceEncoderJson, kSentenceModelJson});
+    const JsonFile modules(folder_ / kModulesJson, JsonFile::Need::required);
+    if (!modules.root().is_list()) return;
+    modules.root().for_each_item([&](const JsonField& module) {
+      if (const std::string name = inner_name(module.probe("path")); !name.empty()) obtain(concat(name, '/', kConfig));
+    });
   }
 
   Lack gather_adapter() const {

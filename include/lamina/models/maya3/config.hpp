@@ -44,6 +44,7 @@ struct Maya3Config {
   std::string codec = "kyutai/mimi";
   std::string backbone_folder = "backbone";  ///< Holds the tokenizer.
   StringMap aliases;
+  std::string speaker_encoder = "speechbrain/spkrec-ecapa-voxceleb";
 
   /// From `maya3_config.json` and the backbone's `config.json`.
   static Maya3Config from(const ConfigFile& release, const ConfigFile& backbone_file);

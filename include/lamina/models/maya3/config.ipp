@@ -64,6 +64,7 @@ inline Maya3Config read_release(const ConfigFile& file) {
   c.sample_rate = audio.size("sample_rate", c.sample_rate);
   audio.expect("frame_rate_hz", 12.5);  // The length limits count frames of 80 ms.
   c.codec = audio.get<std::string>("codec", c.codec);
+  c.speaker_encoder = file.child("speaker_encoder").get<std::string>("repo", c.speaker_encoder);
   c.speaker_width = anchor.size("input_dim", file.child("speaker_encoder").size("dim", c.speaker_width));
   c.anchor_width = anchor.get<bool>("enabled", true) ? anchor.size("hidden", c.anchor_width) : 0;
   const auto audio_token = overrides.get<Index>("audio_token_id", c.audio_token);

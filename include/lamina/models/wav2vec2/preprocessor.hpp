@@ -2,18 +2,11 @@
 
 #include <filesystem>
 #include <span>
-#include <string_view>
 #include <vector>
 
 #include <lamina/checkpoint/config_file.hpp>
 
 namespace lamina {
-namespace detail {
-
-inline constexpr std::string_view kProcessorConfigJson = "processor_config.json";
-inline constexpr std::string_view kPreprocessorConfigJson = "preprocessor_config.json";
-
-}  // namespace detail
 
 /// What a speech encoder expects of its samples.
 struct WaveformPreprocessor {

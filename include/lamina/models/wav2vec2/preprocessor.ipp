@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include <lamina/core/detail/linkage.hpp>
+#include <lamina/models/detail/extractor_config.hpp>
 #include <lamina/models/wav2vec2/preprocessor.hpp>
 
 namespace lamina {
@@ -13,10 +14,7 @@ LAMINA_BODY WaveformPreprocessor WaveformPreprocessor::from(const ConfigFile& fi
 }
 
 LAMINA_BODY WaveformPreprocessor WaveformPreprocessor::read(const std::filesystem::path& folder) {
-  const ConfigFile processor = ConfigFile::read_optional(folder / detail::kProcessorConfigJson);
-  const std::string_view part = processor.spelling({"feature_extractor", "audio_processor"});
-  if (processor.has(part)) return from(processor.child(part));
-  return from(ConfigFile::read_optional(folder / detail::kPreprocessorConfigJson));
+  return from(detail::read_extractor_config(folder));
 }
 
 LAMINA_BODY std::vector<float> WaveformPreprocessor::operator()(std::span<const float> samples) const {

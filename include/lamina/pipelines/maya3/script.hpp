@@ -48,6 +48,7 @@ struct Script {
 namespace detail::tts {
 
 void check_conditioning(const maya3::Conditioning& given, const Maya3Config& config);
+void check_speaker(std::span<const float> speaker, const Maya3Config& config);
 
 }  // namespace detail::tts
 }  // namespace lamina

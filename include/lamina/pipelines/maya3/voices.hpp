@@ -29,6 +29,10 @@ struct Voice {
 /// One speaker vector from a .npy file, or from a safetensors file's only tensor or else its tensor `speaker`.
 std::vector<float> read_speaker(const std::filesystem::path& path, const Maya3Config& config);
 
+/// Saves a speaker vector as safetensors: F32 `speaker`, with the metadata `lamina_format` ("speaker") and
+/// `lamina_format_version` (1).
+void write_speaker(const std::filesystem::path& path, const std::vector<float>& speaker);
+
 /// The voices that a release lists in `voices/voices.json`; none if it has no such file.
 class Voices {
  public:

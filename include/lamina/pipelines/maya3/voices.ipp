@@ -37,7 +37,9 @@ LAMINA_BODY std::vector<float> read_speaker(const std::filesystem::path& path, c
   const StoredTensor tensor = [&] {
     const bool npy = path.extension() == ".npy" || detail::MappedFile(path).text().starts_with(detail::kNpyMagic);
     if (npy) return read_npy(path);
-    const TensorMap tensors = read_safetensors(path).tensors;
+    auto [tensors, metadata] = read_safetensors(path);
+    if (metadata["lamina_format"] == "speaker" && metadata["lamina_format_version"] != "1")
+      throw FileError(path, ": a speaker file of version ", metadata["lamina_format_version"], " needs a newer lamina");
     if (tensors.size() == 1) return tensors.begin()->second;
     if (!tensors.contains("speaker")) throw InputError(path, ": expected one tensor, or one called \"speaker\"");
     return tensors.at("speaker");
@@ -53,6 +55,11 @@ LAMINA_BODY std::vector<float> read_speaker(const std::filesystem::path& path, c
     speaker.push_back(static_cast<float>(value));
   }
   return speaker;
+}
+
+LAMINA_BODY void write_speaker(const std::filesystem::path& path, const std::vector<float>& speaker) {
+  write_safetensors(path, {{{"speaker", StoredTensor({std::ssize(speaker)}, speaker)}},
+                           {{"lamina_format", "speaker"}, {"lamina_format_version", "1"}}});
 }
 
 LAMINA_BODY Voices::Voices(const std::filesystem::path& release) : path_(release / "voices" / "voices.json") {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <lamina/layers/auto_linear.hpp>
+#include <lamina/models/ecapa.hpp>
 #include <lamina/pipelines/maya3/speak.hpp>
 #include <lamina/pipelines/speak_family.hpp>
 
@@ -14,7 +15,7 @@ namespace lamina::detail::tts {
 template <Backend B>
 using StockMaya3 = Maya3<B, AutoLinear<B>>;
 
-/// The options about weights are for Maya3. The codec is small beside it, and stays as it is stored.
+/// The options about weights are for Maya3. The codec and the speaker encoder are small, and stay as they are stored.
 LoadOptions codec_options(LoadOptions options);
 
 /// A loaded Maya3 and its codec on any backend.
@@ -62,7 +63,22 @@ std::unique_ptr<Synthesizer> load_synthesizer(const std::filesystem::path& folde
 using LoadSynthesizer = std::unique_ptr<Synthesizer> (*)(const std::filesystem::path& folder, const Maya3Config&,
                                                          const std::filesystem::path& codec, const PipelineOptions&);
 
-Family maya3_family(LoadSynthesizer load_model);
+/// Loads the speaker encoder for one clip at its rate.
+template <Backend B>
+std::vector<float> encode_speaker(const std::filesystem::path& folder, const PipelineOptions& options,
+                                  std::span<const float> samples) {
+  if constexpr (Supports<B, op::ColumnMoments>) {
+    Context<B> ctx(options.context);
+    return ctx.download(load<Ecapa<B>>(folder, codec_options(options.load))(ctx, samples));
+  } else {
+    throw InputError("the speaker encoder needs a backend with op::ColumnMoments");
+  }
+}
+
+using EncodeSpeaker = std::vector<float> (*)(const std::filesystem::path& folder, const PipelineOptions&,
+                                             std::span<const float> samples);
+
+Family maya3_family(LoadSynthesizer load_model, EncodeSpeaker encode);
 
 }  // namespace lamina::detail::tts
 

@@ -10,7 +10,9 @@
 
 #include <lamina/core/detail/linkage.hpp>
 #include <lamina/pipelines/detail/config_check.hpp>
+#include <lamina/pipelines/maya3/detail/characters.hpp>
 #include <lamina/pipelines/maya3/detail/speaker.hpp>
+#include <lamina/pipelines/maya3/detail/speaker_clip.hpp>
 #include <lamina/pipelines/maya3/prompt.hpp>
 
 namespace lamina::detail::tts {
@@ -27,14 +29,17 @@ LAMINA_BODY LoadOptions codec_options(LoadOptions options) {
 /// input waits for neither.
 class Maya3Speaker final : public Speaker {
  public:
-  Maya3Speaker(LoadSynthesizer load_model, const std::filesystem::path& folder, const PipelineOptions& options,
-               const SpeakOptions& speak, OpenTokenizer open_tokenizer)
+  Maya3Speaker(LoadSynthesizer load_model, EncodeSpeaker encode, const std::filesystem::path& folder,
+               const PipelineOptions& options, const SpeakOptions& speak, OpenTokenizer open_tokenizer)
       : load_model_(load_model),
+        encode_speaker_(encode),
         open_tokenizer_(open_tokenizer),
         folder_(folder),
         codec_folder_(speak.codec),
         options_(options),
+        normalize_(speak.normalize),
         config_(Maya3Config::read(folder)) {
+    if (!speak.speaker_encoder.empty()) config_.speaker_encoder = speak.speaker_encoder;
     if (speak.defer_loading) return;
     tokenizer();
     check_codec(codec_config(), config_, 1);
@@ -54,16 +59,32 @@ class Maya3Speaker final : public Speaker {
     return all;
   }
 
-  SpeakReport speak(std::string_view text, const SpeakRequest& request, const SamplesCallback& on_audio) override {
+  std::vector<float> speaker_of(std::span<const float> samples) override {
+    check_samples(samples);
+    check_speaker_clip(samples, sample_rate());
+    std::vector<float> speaker =
+        encode_speaker_(resolve_name(options_, config_.speaker_encoder, hub::Files::model), options_,
+                        resample_for_encoder(samples, sample_rate(), EcapaConfig::kSampleRate));
+    check_speaker(speaker, config_);
+    return speaker;
+  }
+
+  SpeakReport speak(std::string_view given, const SpeakRequest& request, const SamplesCallback& on_audio) override {
     const auto start = std::chrono::steady_clock::now();
+    const std::string text = spelled(given, request.language);
+    const bool transcribed = request.reference && !request.reference->text.empty();
     maya3::Voice voice = voice_of(request);
     const auto write = [&] {
       return maya3::write_script(config_, tokenizer(), voice, text, {request.language, positions()});
     };
     maya3::Script script = write();
     const maya3::SpeechOptions options = options_of(request);
-    check_codec(codec_config(), config_, request.reference ? config_.codebooks : options.codebooks);
-    if (request.reference) {
+    check_codec(codec_config(), config_, transcribed ? config_.codebooks : options.codebooks);
+    tell_of_digits(text);
+    if (request.reference && !transcribed) {
+      voice.speaker = speaker_of(request.reference->samples);
+      script = write();
+    } else if (request.reference && voice.clip) {
       // Stand-in codes of the true length show first whether the clip fits.
       const Index frame = codec_config().frame_size();
       voice.clip->codes.resize((std::ssize(request.reference->samples) + frame - 1) / frame * config_.codebooks);
@@ -84,6 +105,17 @@ class Maya3Speaker final : public Speaker {
 
   void notice(const auto&... parts) const { tell(options_.load.notice, parts...); }
 
+  std::string spelled(std::string_view text, const std::string& language) const {
+    if (!normalize_) return std::string(text);
+    return normalize_(text, language.empty() ? maya3::language_of(text) : language);
+  }
+
+  void tell_of_digits(std::string_view text) const {
+    bool any = false;
+    for_each_char(text, [&](std::string_view /*bytes*/, char32_t code) { any = any || is_digit(code); });
+    if (any) notice("the text has digits, which the model may misread; spell numbers out");
+  }
+
   /// A reference clip's codes are one stand-in frame, as there may be no codec yet.
   maya3::Voice voice_of(const SpeakRequest& request) const {
     if (!request.voice.empty()) {
@@ -91,8 +123,11 @@ class Maya3Speaker final : public Speaker {
       throw InputError("the voice ", request.voice, " was never trained with a reference clip or a speaker vector");
     }
     maya3::Voice voice{.speaker = request.speaker};
-    if (request.reference) {
-      voice.clip = {request.reference->text, request.reference->language, std::vector<TokenId>(config_.codebooks)};
+    if (const auto& clip = request.reference; clip && !clip->text.empty()) {
+      voice.clip = {spelled(clip->text, clip->language), clip->language, std::vector<TokenId>(config_.codebooks)};
+    } else if (clip && (!request.speaker.empty() || !clip->language.empty())) {
+      throw InputError(
+          "a reference clip with no transcript gives the speaker vector, and takes no other nor a language");
     }
     const double length =
         std::sqrt(std::inner_product(voice.speaker.begin(), voice.speaker.end(), voice.speaker.begin(), 0.0));
@@ -154,22 +189,24 @@ class Maya3Speaker final : public Speaker {
   }
 
   LoadSynthesizer load_model_;
+  EncodeSpeaker encode_speaker_;
   OpenTokenizer open_tokenizer_;
   std::filesystem::path folder_;
   std::filesystem::path codec_folder_;
   PipelineOptions options_;
+  decltype(SpeakOptions::normalize) normalize_;
   Maya3Config config_;
   std::unique_ptr<AnyTokenizer> tokenizer_;
   std::optional<MimiConfig> codec_config_;
   std::unique_ptr<Synthesizer> model_;
 };
 
-LAMINA_BODY Family maya3_family(LoadSynthesizer load_model) {
+LAMINA_BODY Family maya3_family(LoadSynthesizer load_model, EncodeSpeaker encode) {
   const auto recognises = [](const std::filesystem::path& folder, const ConfigFile& file) {
     return is_present(folder / "maya3_config.json") || file.get<std::string>("model_type", "") == "maya3";
   };
-  const auto open = [load_model](const auto&... arguments) {
-    return std::make_unique<Maya3Speaker>(load_model, arguments...);
+  const auto open = [load_model, encode](const auto&... arguments) {
+    return std::make_unique<Maya3Speaker>(load_model, encode, arguments...);
   };
   return Family("maya3", recognises).add(SpeakJob{{open}}).check_with(check_configs<Maya3Config>);
 }

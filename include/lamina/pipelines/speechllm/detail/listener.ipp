@@ -25,6 +25,7 @@ class SpeechLlmListener final : public Listener {
         config_(read_config<StockSpeechLlmConfig>(folder)),
         generation_{.max_tokens = listen.max_tokens.value_or(2000)} {
     if (listen.window_seconds) throw InputError("window_seconds is for CTC models; SpeechLLM takes a clip whole");
+    refuse_language_and_timestamps(listen, "SpeechLLM");
     if (generation_.max_tokens < 1) throw InputError("max_tokens is ", generation_.max_tokens, "; expected 1 or more");
     config_.lora.alpha = listen.lora_alpha.value_or(config_.lora.alpha);
     config_.preprocessor.normalize |= listen.normalize;

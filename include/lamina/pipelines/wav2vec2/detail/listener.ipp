@@ -15,11 +15,8 @@ LAMINA_BODY bool has_ctc_head(const std::filesystem::path& folder, const WeightS
 }
 
 LAMINA_BODY TranscriberOptions ctc_windows(const std::filesystem::path& folder, const ListenOptions& listen) {
-  const bool transcript = listen.fields.empty() || listen.fields == std::vector<std::string>{"Transcript"};
-  if (!transcript || listen.instruction || !listen.tokenizer.empty() || listen.max_tokens || listen.lora_alpha ||
-      listen.normalize) {
-    throw InputError("a CTC model only transcribes, and takes none of SpeechLLM's options");
-  }
+  refuse_describing(listen, "a CTC model");
+  refuse_language_and_timestamps(listen, "a CTC model");
   if (!has_ctc_head(folder, open_checkpoint(folder))) {
     throw InputError(folder, ": this encoder has no CTC head, so it gives no text; `forward` writes its hidden states");
   }

@@ -1,0 +1,3 @@
+#include <lamina/layers/log_mel.ipp>
+#include <lamina/models/whisper/config.ipp>
+#include <lamina/pipelines/whisper/detail/listener.ipp>
