@@ -17,7 +17,9 @@ TensorMap forward(const PipelineOptions& options, const ForwardRequest& request)
   Context<B> ctx(options.context);
   const auto model = load<Ecapa<B>>(request.folder, options.load);
   const Tracer<B> tracer(ctx, request.trace);
-  return {{"speaker", StoredTensor({model.config().width}, ctx.download(model(ctx, samples)))}};
+  TensorMap outputs;
+  outputs.emplace("speaker", StoredTensor({model.config().width}, ctx.download(model(ctx, samples))));
+  return outputs;
 }
 
 template <Backend B>
