@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <concepts>
 #include <cstring>
 
@@ -12,9 +13,10 @@
 namespace lamina::detail::cpu::inline LAMINA_CPU_ISA {
 
 inline constexpr Index kPanelRows = 2 * kLanes;
-inline constexpr Index kDepth = 256;
-inline constexpr Index kTileOutputs = 96;
-inline constexpr Index kSumStride = kShareRows + 16;
+inline constexpr Index kDepth = 384;
+inline constexpr Index kTileOutputs = 192;
+inline constexpr Index kDenseShareRows = kShareRows / 2;  // So that panels of this depth stay in the L2 cache.
+inline constexpr Index kSumStride = kDenseShareRows + 16;
 
 template <class Lanes>
 inline constexpr Index kColsPerWord = std::same_as<Lanes, SingleFloats> ? 1 : 2;
@@ -43,23 +45,35 @@ void pack_panel(HostInput x, float* panel) {
   }
 }
 
-/// Brings `depth` words of a tile of weights into the cache, repeating the share's last row where it runs out, and
-/// prefetches the next tile.
+/// Prefetches a tile of weights during a product, a line for each word of depth. All at once they would stall it.
+struct TileAhead {
+  const void* first;
+  Index row_bytes;
+  Index word_bytes;
+  Index word = 0;
+
+  void operator()(const float* /*panel*/) {
+    prefetch(first, (word & (std::bit_ceil(unsigned{kTileRows}) - 1)) * row_bytes + word * word_bytes);
+    ++word;
+  }
+};
+
+/// Brings `depth` words of a tile of weights into the cache, repeating the share's last row where it runs out. Returns
+/// where the next tile is.
 template <class Lanes, class T>
-void fill_tile(const Share& share, Strided<const T> weights, Index output, Index word, Index depth, float* tile) {
-  constexpr Index cols = kDepth * kColsPerWord<Lanes>;
-  const bool last = output + kTileRows >= share.outputs;
-  const Index next = (last ? cols - output * weights.stride : kTileRows * weights.stride) * Index{sizeof(T)};
+TileAhead fill_tile(const Share& share, Strided<const T> weights, Index output, Index word, Index depth, float* tile) {
+  const auto start = [&](Index row) { return weights[share.first_output + row] + word * kColsPerWord<Lanes>; };
   for (Index row = 0; row < kTileRows; ++row) {
-    const T* from =
-        weights[share.first_output + std::min(output + row, share.outputs - 1)] + word * kColsPerWord<Lanes>;
-    prefetch(from, next, cols * sizeof(T) + kCacheLine);
+    const T* from = start(std::min(output + row, share.outputs - 1));
     if constexpr (std::same_as<Lanes, SingleFloats>) {
       for_each_vector(depth, [&](Index at, Index count) { store(tile + row * kDepth + at, load(from + at, count)); });
     } else {
       std::memcpy(tile + row * kDepth, from, depth * sizeof(float));
     }
   }
+  const T* next =
+      output + kTileRows < share.outputs ? start(output + kTileRows) : start(0) + depth * kColsPerWord<Lanes>;
+  return {next, weights.stride * Index{sizeof(T)}, kColsPerWord<Lanes> * Index{sizeof(T)}};
 }
 
 /// `panels` holds the share's rows; `sums` is [kTileOutputs, kSumStride].
@@ -70,11 +84,16 @@ void tile_share(const Share& share, Strided<const float> panels, Strided<float> 
   for (Index word = 0; word < words; word += kDepth) {
     const Index depth = std::min(kDepth, words - word);
     for (Index output = 0; output < share.outputs; output += kTileRows) {
-      visit_dense(*share.product.weights, [&](auto rows) { fill_tile<Lanes>(share, rows, output, word, depth, tile); });
-      for (Index row = 0; row < share.rows; row += kPanelRows) {
+      TileAhead next{};
+      visit_dense(*share.product.weights,
+                  [&](auto rows) { next = fill_tile<Lanes>(share, rows, output, word, depth, tile); });
+      const auto multiply = [&](Index row, auto ahead) __attribute__((always_inline)) {
         multiply_tile<kTileRows, 2, float, Lanes>({sums[output] + row, kSumStride}, word == 0, {tile, kDepth},
-                                                  {panels[row / kPanelRows] + word * kPanelRows, kPanelRows}, depth);
-      }
+                                                  {panels[row / kPanelRows] + word * kPanelRows, kPanelRows}, depth,
+                                                  ahead);
+      };
+      multiply(0, next);
+      for (Index row = kPanelRows; row < share.rows; row += kPanelRows) multiply(row, NothingAhead());
     }
   }
   for (Index row = 0; row < share.rows; row += 4) {
@@ -92,7 +111,7 @@ void multiply_dense_many(Cpu& cpu, const Products& products) {
   const HostTensor<> panels =
       scratch(cpu, ceil_div(slab, kPanelRows), x.cols() / kColsPerWord<Lanes> * kPanelRows + 16);
   const HostTensor<> sums = scratch(cpu, cpu.threads().size(), kTileOutputs * kSumStride);
-  constexpr TaskWidth width{kTileRows, kTileRows, kTileOutputs};
+  constexpr TaskWidth width{kTileRows, kTileRows, kTileOutputs, kDenseShareRows};
   for (Index first = 0; first < x.rows(); first += slab) {
     const Index rows = std::min(slab, x.rows() - first);
     for_each_row(cpu, ceil_div(rows, kPanelRows), panels.cols(), [&](Index panel) {

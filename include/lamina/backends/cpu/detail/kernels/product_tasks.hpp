@@ -73,6 +73,7 @@ struct TaskWidth {
   Index unit;
   Index least;
   Index most;
+  Index rows = kShareRows;  ///< The most of a task.
 };
 
 /// For a few rows, which wait for memory: long streams of weights, yet a short wait for the last task.
@@ -90,20 +91,20 @@ inline void for_each_share(Cpu& cpu, const Products& products, Index first_row, 
   Index units = 0;
   for (const auto& product : products.each) units += ceil_div(product.y.cols(), unit);
   const Index threads = cpu.threads().size();
-  const Index down = ceil_div(rows, kShareRows);
+  const Index down = ceil_div(rows, width.rows);
   // Several tasks a thread let the threads even out.
   const Index wanted = std::min(ceil_div(6 * threads, down), ceil_div(units * unit, width.least));
   const Index needed = std::max(wanted, ceil_div(units, width.most / unit));
   const Index across = needed == 1 ? 1 : std::min(units, round_up(needed, threads));
   cpu.threads().run(across * down, [=](Index task, int thread) {
-    const Index row = task / across * kShareRows;
+    const Index row = task / across * width.rows;
     Index begin = units * (task % across) / across * unit;
     Index end = units * (task % across + 1) / across * unit;
     for (const auto& product : products.each) {
       const Index first = std::max<Index>(begin, 0);
       const Index outputs = std::min(end, product.y.cols()) - first;
       if (outputs > 0) {
-        body({product, products.accumulate, first_row + row, std::min(kShareRows, rows - row), first, outputs}, thread);
+        body({product, products.accumulate, first_row + row, std::min(width.rows, rows - row), first, outputs}, thread);
       }
       begin -= round_up(product.y.cols(), unit);
       end -= round_up(product.y.cols(), unit);
