@@ -64,6 +64,20 @@ TEST_CASE("arithmetic") {
   });
 }
 
+TEST_CASE("a soft cap keeps what is far below it, and holds what is far above") {
+  Context<Tested> ctx({Precision::exact});
+  const std::vector<float> values{-1e30F, -40.0F, -1.0F, 0.0F, 1e-3F, 2.5F, 1e30F};
+  for (const float cap : {1.0F, 30.0F, 1e9F}) {
+    const Tensor<Tested> x = ctx.upload(values, 7);
+    ctx(op::SoftCap{cap}, x, x);
+    const std::vector<float> capped = ctx.download(x);
+    for (std::size_t at = 0; at < values.size(); ++at) {
+      const double expected = cap * std::tanh(static_cast<double>(values[at]) / cap);
+      CHECK(std::abs(capped[at] - expected) <= 1e-6 * std::abs(expected));
+    }
+  }
+}
+
 TEST_CASE("activations") {
   using enum Activation;
   for (const Activation function : {identity, relu, silu, gelu, gelu_tanh, elu, sigmoid}) {

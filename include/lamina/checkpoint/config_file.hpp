@@ -45,7 +45,7 @@ class ConfigFile {
 
   bool empty() const;
   bool has(std::string_view field) const;
-  bool is_null(std::string_view field) const;
+  bool is_null(std::string_view field) const;  ///< Even if a file under this one has a value for it.
   bool is_text(std::string_view field) const;
   bool is_object(std::string_view field) const;
 

@@ -75,7 +75,7 @@ LAMINA_BODY bool ConfigFile::has(std::string_view field) const { return static_c
 
 LAMINA_BODY bool ConfigFile::is_null(std::string_view field) const {
   for (const Object::Layer& layer : object_->layers) {
-    if (layer.place.has(field)) return !has(field);
+    if (layer.place.has(field)) return !layer.place[field];
   }
   return false;
 }

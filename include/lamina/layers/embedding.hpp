@@ -3,8 +3,8 @@
 #include <span>
 #include <string>
 
+#include <lamina/layers/detail/multiplier.hpp>
 #include <lamina/layers/projection.hpp>
-#include <lamina/layers/scaling.hpp>
 
 namespace lamina {
 

@@ -25,9 +25,11 @@ struct BertConfig {
     file.choice("position_embedding_type", {"absolute"});
     for (const char* field : {"is_decoder", "add_cross_attention", "pruned_heads"}) file.expect_unset(field);
     const Index width = file.size("hidden_size", 768);
+    const Index heads = file.size("num_attention_heads", 12);
+    if (width % heads != 0) file.refuse("num_attention_heads", "expected a divisor of hidden_size");
     // PyTorch's `attention` and `output` include the sum and its norm, so the branches stay unnamed.
     const BlockOptions block{.attention = {.width = width,
-                                           .heads = file.size("num_attention_heads", 12),
+                                           .heads = heads,
                                            .input_bias = true,
                                            .output_bias = true,
                                            .causal = false,

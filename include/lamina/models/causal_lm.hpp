@@ -45,7 +45,7 @@ class CausalLm {
     Tensor<B> logits = head_(ctx, decoder_(ctx, input, batch, outputs));
     detail::multiply(ctx, logits.view(), config_.logit_scale);
     if constexpr (kCaps) {
-      if (config_.logit_cap != 0.0F) soft_cap(ctx, logits.view(), config_.logit_cap);
+      if (config_.logit_cap != 0.0F) ctx(op::SoftCap{config_.logit_cap}, logits, logits);
     }
     return logits;
   }
@@ -54,7 +54,7 @@ class CausalLm {
   const TensorMap& stored_tables(detail::StoredTables /*tag*/) const { return stored_tables_; }
 
  private:
-  static constexpr bool kCaps = Supports<B, op::Affine, op::Activate>;
+  static constexpr bool kCaps = Supports<B, op::SoftCap>;
 
   /// An adapter that brings an embedding sets the size of the vocabulary, as it was in training. So does a
   /// checkpoint that lamina has quantised, which may hold such an embedding beside the base's config.
@@ -85,7 +85,7 @@ CausalLm<B, Head, Block, Norm>::CausalLm(Scope<B> at, const Sizes& config)
     : config_(resized(at, config)),
       decoder_(with_ties(at, config_), config_),
       head_(at / config.keys.head, {config.width, config_.vocab_size}) {
-  if (config.logit_cap != 0.0F && !kCaps) throw ConfigError("a cap on the logits needs op::Affine and op::Activate");
+  if (config.logit_cap != 0.0F && !kCaps) throw ConfigError("a cap on the logits needs op::SoftCap");
   for (const std::string& key : {config.keys.embedding + ".weight", config.keys.head + ".weight"}) {
     if (const StoredTensor* table = detail::binder_of(at).unchanged(at.key(key))) stored_tables_.emplace(key, *table);
   }

@@ -34,16 +34,19 @@ struct DeepseekV3Config
                                      .value_dim = f.size("v_head_dim", 128),
                                      .bias = f.get<bool>("attention_bias", false),
                                      .rope = usual.rope};
-    if (f.get<bool>("rope_interleave", true)) attention.rope.pairs = RopePairs::adjacent;
+    const auto is_on = [&](const char* field) { return !f.is_null(field) && f.get<bool>(field, true); };
+    if (is_on("rope_interleave")) attention.rope.pairs = RopePairs::adjacent;
     const double weight = f.child(f.spelling({"rope_scaling", "rope_parameters"})).get<double>("mscale_all_dim", 0.0);
     const double gain = 0.1 * weight * std::log(std::fmax(usual.rope.scaling.factor, 1.0)) + 1.0;
     attention.score_scale = static_cast<float>(gain * gain / std::sqrt(attention.plain_dim + attention.rotary_dim));
 
-    const op::Route rule{RouteScore::sigmoid, f.get<bool>("norm_topk_prob", true),
-                         static_cast<float>(f.positive("routed_scaling_factor", 2.5)), f.size("n_group", 8),
-                         f.size("topk_group", 4)};
-    const RouterOptions router{config.width, f.size("n_routed_experts", 256), f.size("num_experts_per_tok", 8), rule,
-                               "e_score_correction_bias"};
+    const Index experts = f.size("n_routed_experts", 256, op::Route::kMostExperts);
+    const Index groups = f.size("n_group", 8, experts);
+    if (experts % groups != 0) f.refuse("n_group", "expected a divisor of n_routed_experts");
+    const auto scale = static_cast<float>(f.positive("routed_scaling_factor", 2.5));
+    const op::Route rule{RouteScore::sigmoid, is_on("norm_topk_prob"), scale, groups, f.size("topk_group", 4, groups)};
+    const Index chosen = f.size("num_experts_per_tok", 8, experts / groups * rule.kept_groups);
+    const RouterOptions router{config.width, experts, chosen, rule, "e_score_correction_bias"};
     const MlpOptions expert{config.width, f.size("moe_intermediate_size", 2048), config.blocks[0].mlp.activation};
     const MixtureOptions<> mixture{router, expert, expert.inner * f.size("n_shared_experts", 1)};
     return {config.with_blocks([&](const BlockOptions& block, Index layer) {

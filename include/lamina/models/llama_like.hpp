@@ -18,6 +18,7 @@ struct LlamaLikeOptions {
   std::function<bool(Index layer)> slides = {};
   bool partial_rotary = false;  ///< Whether `partial_rotary_factor` may be other than 1.
   std::string_view activation_field = "hidden_act";
+  bool layer_types = true;  ///< False for a family whose masks in transformers do not follow that field.
 };
 
 /// Reads the fields that transformers names alike for Llama and its relatives: the sizes, the activation, the windows

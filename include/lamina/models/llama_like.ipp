@@ -18,8 +18,8 @@ inline std::vector<Index> read_layer_windows(const ConfigFile& fields, Index lay
   if (!options.slides) return windows;
   const Index window = fields.is_null("sliding_window") ? 0 : fields.get<Index>("sliding_window", 4096);
   if (window < 0) fields.refuse("sliding_window", "expected a number of positions");
-  const auto kinds = fields.list<std::string>("layer_types");
-  if (fields.has("layer_types") && std::ssize(kinds) != layers)
+  const auto kinds = options.layer_types ? fields.list<std::string>("layer_types") : std::vector<std::string>();
+  if (options.layer_types && fields.has("layer_types") && std::ssize(kinds) != layers)
     fields.refuse("layer_types", concat("expected ", layers, " entries"));
   for (const std::string& kind : kinds) {
     if (kind != "full_attention" && kind != "sliding_attention")

@@ -13,7 +13,7 @@ struct MixtralConfig : BasicDecoderConfig<BasicBlockOptions<AttentionOptions, Mi
     const ConfigFile fields = text_fields(file, R"({"num_key_value_heads": 8, "rms_norm_eps": 1e-5, "rope_theta": 1e6,
         "max_position_embeddings": 131072, "sliding_window": null})");
     fields.choice("model_type", {"mixtral"});
-    DecoderConfig config = read_llama_like(fields, {.slides = [](Index) { return true; }});
+    DecoderConfig config = read_llama_like(fields, {.slides = [](Index) { return true; }, .layer_types = false});
     const Index experts =
         fields.size(fields.spelling({"num_local_experts", "num_experts"}), 8, op::Route::kMostExperts);
     const RouterOptions router{

@@ -15,7 +15,8 @@ struct Phi3Config : DecoderConfig {
     // Early checkpoints called LongRoPE "yarn", which must not pass for YaRN.
     const ConfigFile rope = fields.child(fields.spelling({"rope_scaling", "rope_parameters"}));
     rope.choice(rope.spelling({"rope_type", "type"}), {"default", "longrope"});
-    DecoderConfig config = read_llama_like(fields, {.slides = [](Index) { return true; }, .partial_rotary = true});
+    DecoderConfig config =
+        read_llama_like(fields, {.slides = [](Index) { return true; }, .partial_rotary = true, .layer_types = false});
     for (BlockOptions& block : config.blocks) {
       block.attention.keys = {.query = "qkv_proj", .key = ""};
       block.mlp.keys = {.gate = "", .up = "gate_up_proj"};

@@ -18,7 +18,7 @@ struct Qwen3MoeConfig
   static Qwen3MoeConfig from(const ConfigFile& file) {
     const ConfigFile fields = text_fields(file, R"({"num_key_value_heads": 4, "max_position_embeddings": 32768})");
     fields.choice("model_type", {"qwen3_moe"});
-    LlamaLikeOptions windows;
+    LlamaLikeOptions windows{.layer_types = false};
     if (fields.get<bool>("use_sliding_window", false)) windows.slides = [](Index) { return true; };
     const DecoderConfig config = read_llama_like(fields, windows);
     const Index experts =

@@ -7,6 +7,7 @@
 #include <lamina/core/detail/linkage.hpp>
 #include <lamina/pipelines/embed.hpp>
 #include <lamina/pipelines/embed_families.hpp>
+#include <lamina/text/detail/unicode.hpp>
 
 namespace lamina {
 
@@ -38,7 +39,10 @@ LAMINA_BODY void EmbedPipeline::check(const Families& families, const std::files
 }
 
 LAMINA_BODY std::vector<TokenId> EmbedPipeline::ids_of(const std::string& text) {
-  const auto encode = [&](bool framed) { return tokenizer_.encode(modules_.prompt + text, {framed, false}); };
+  std::string whole = modules_.prompt + text;
+  if (modules_.lower_case && text::detail::is_utf8(whole))
+    whole = text::detail::lowered(whole);  // Else encode() refuses it.
+  const auto encode = [&](bool framed) { return tokenizer_.encode(whole, {framed, false}); };
   std::vector<TokenId> ids = encode(true);
   ++texts_;
   if (const Index excess = std::ssize(ids) - max_tokens_; excess > 0) {

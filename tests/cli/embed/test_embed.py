@@ -124,3 +124,17 @@ def test_the_first_names_of_the_keys_load_beside_a_head(model):
 def test_a_trained_model_gives_the_vectors_of_sentence_transformers():
     vector = embed(downloaded("sentence-transformers/all-MiniLM-L6-v2"), "Hello world")[0]
     np.testing.assert_allclose(vector[:4], [-0.034477, 0.031023, 0.006735, 0.026109], atol=1e-5)
+
+
+def test_the_folder_may_ask_for_lower_case(model):
+    (model / "tokenizer_config.json").write_text('{"tokenizer_class": "BertTokenizer", "do_lower_case": false}')
+    lower = embed(model, "one two")
+    assert (embed(model, "ONE Two") != lower).any()
+    (model / "sentence_bert_config.json").write_text('{"do_lower_case": true}')
+    assert (embed(model, "ONE Two") == lower).all()
+
+
+def test_spaces_after_the_tokens_of_a_vocabulary_change_nothing(model):
+    clean = embed(model, "one two")
+    (model / "vocab.txt").write_text((model / "vocab.txt").read_text().replace("\n", " \t\r\n"))
+    assert (embed(model, "one two") == clean).all()

@@ -81,6 +81,19 @@ def test_the_flag_and_then_the_folder_set_the_prompt(clip, generation, flags, pr
     assert tokens_of(record)[:4] == greedy(clip, [*prompt, "notimestamps"], tmp_path)
 
 
+def test_the_models_config_forces_what_the_generation_config_leaves_open(clip, tmp_path):
+    model = tiny_whisper.write(tmp_path)
+    for language in ("de", "hi"):
+        edit_json(model / "config.json", forced_decoder_ids=[[1, IDS[language]]])
+        assert heard(model, clip)["language"] == language
+
+
+def test_a_language_has_its_other_names(clip, tmp_path):
+    model = tiny_whisper.write(tmp_path)
+    (model / "tokenizer.json").write_text((model / "tokenizer.json").read_text().replace("<|hi|>", "<|zh|>"))
+    assert heard(model, clip, "--language", "Mandarin")["language"] == "zh"
+
+
 def test_a_token_is_suppressed_at_the_start(clip, tmp_path):
     prompt = ["en", "transcribe", "notimestamps"]
     first = greedy(clip, prompt, tmp_path, 1)
@@ -102,9 +115,12 @@ def test_a_long_recording_has_times_in_order_from_a_file_or_a_pipe(tmp_path):
 
 
 def test_what_cannot_be_honoured_is_named(clip, tmp_path):
-    model = tiny_whisper.write(tmp_path, num_beams=5, suppress_tokens=[IDS["endoftext"]])
+    model = tiny_whisper.write(
+        tmp_path, num_beams=5, max_new_tokens=2, max_length=3, suppress_tokens=[IDS["endoftext"]]
+    )
     said = lamina("listen", model, clip).err
-    assert "num_beams is not applied" in said and "was cut" in said
+    assert all(f"{field} is not applied" in said for field in ("num_beams", "max_new_tokens", "max_length"))
+    assert "was cut" in said
     refused("listen", model, clip, "--language", "xx", naming=['"xx"', "en de hi"])
     lamina("listen", model, clip, "--window", 5, status=2)
     lamina("listen", CASES / "wav2vec2-ctc", clip, "--language", "en", status=2)

@@ -10,6 +10,8 @@ inline void run(Cpu& cpu, op::Copy op, MutableView<Cpu> y, View<Cpu> x) { detail
 
 inline void run(Cpu& cpu, op::Affine op, MutableView<Cpu> y, View<Cpu> x) { detail::cpu::compute(cpu, op, y, x); }
 
+inline void run(Cpu& cpu, op::SoftCap op, MutableView<Cpu> y, View<Cpu> x) { detail::cpu::compute(cpu, op, y, x); }
+
 inline void run(Cpu& cpu, op::Add op, MutableView<Cpu> y, View<Cpu> x) { detail::cpu::compute(cpu, op, y, x); }
 
 inline void run(Cpu& cpu, op::MultiplyAdd op, MutableView<Cpu> y, View<Cpu> a, View<Cpu> b) {

@@ -98,6 +98,11 @@ struct Scaling : op::Affine {
   __device__ float operator()(float x, float, float) const { return x * scale + shift; }
 };
 
+struct Capping : op::SoftCap {
+  static constexpr int kInputs = 1;
+  __device__ float operator()(float x, float, float) const { return cap * tanhf(x / cap); }
+};
+
 struct Adding : op::Add {
   static constexpr int kInputs = 2;
   __device__ float operator()(float y, float x, float) const { return y + x * scale; }
@@ -128,6 +133,10 @@ inline void run(Cuda& cuda, op::Copy /*op*/, MutableView<Cuda> y, View<Cuda> x) 
 
 inline void run(Cuda& cuda, op::Affine op, MutableView<Cuda> y, View<Cuda> x) {
   map(cuda, detail::gpu::Scaling{op}, y, x);
+}
+
+inline void run(Cuda& cuda, op::SoftCap op, MutableView<Cuda> y, View<Cuda> x) {
+  map(cuda, detail::gpu::Capping{op}, y, x);
 }
 
 inline void run(Cuda& cuda, op::Add op, MutableView<Cuda> y, View<Cuda> x) {

@@ -63,6 +63,11 @@ inline void run(Reference& /*backend*/, op::Affine op, MutableView<Reference> y,
   detail::reference::by_rows([&](auto out, auto in) { out = in * op.scale + op.shift; }, y, x);
 }
 
+inline void run(Reference& /*backend*/, op::SoftCap op, MutableView<Reference> y, View<Reference> x) {
+  const auto capped = [op](float value) { return op.cap * std::tanh(value / op.cap); };
+  detail::reference::by_rows([&](auto out, auto in) { out = in.unaryExpr(capped); }, y, x);
+}
+
 inline void run(Reference& /*backend*/, op::Add op, MutableView<Reference> y, View<Reference> x) {
   detail::reference::by_rows([&](auto out, auto in) { out += in * op.scale; }, y, x);
 }

@@ -52,6 +52,15 @@ struct Affine {
   void check(const auto&... views) const { detail::check_same_shapes(views...); }
 };
 
+/// y = cap * tanh(x / cap), which for a cap of 1 is the plain tanh.
+struct SoftCap {
+  float cap = 1.0F;
+
+  template <class B>
+  using Signature = void(MutableView<B> y, View<B> x);
+  void check(const auto&... views) const { detail::check_same_shapes(views...); }
+};
+
 /// y += x * scale
 struct Add {
   float scale = 1.0F;

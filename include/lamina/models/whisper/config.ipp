@@ -12,8 +12,10 @@ namespace detail {
 
 /// `side` is "encoder" or "decoder".
 inline BlockOptions whisper_block(const ConfigFile& file, Index width, const std::string& side) {
+  const Index heads = file.size(side + "_attention_heads", 6);
+  if (width % heads != 0) file.refuse(side + "_attention_heads", "expected a divisor of d_model");
   return {.attention = {.width = width,
-                        .heads = file.size(side + "_attention_heads", 6),
+                        .heads = heads,
                         .input_bias = true,
                         .output_bias = true,
                         .causal = side == "decoder",

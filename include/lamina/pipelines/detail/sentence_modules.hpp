@@ -12,6 +12,7 @@ namespace lamina::detail {
 struct SentenceModules {
   Pooling pooling = Pooling::mean;
   bool normalize = false;
+  bool lower_case = false;
   bool declared = false;  ///< Whether there is a `modules.json`.
   std::optional<Index> max_tokens;
   std::string prompt;  ///< Goes before every text.

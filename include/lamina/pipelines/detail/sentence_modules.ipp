@@ -48,7 +48,7 @@ inline std::string module_folder(const JsonField& module) {
 
 inline void read_encoder_settings(const std::filesystem::path& folder, SentenceModules& modules) {
   const ConfigFile encoder = ConfigFile::read_optional(folder / kSentenceEncoderJson);
-  encoder.expect_unset("do_lower_case");
+  modules.lower_case = encoder.get<bool>("do_lower_case", false);
   encoder.choice("transformer_task", {"feature-extraction"});
   if (encoder.has("max_seq_length")) modules.max_tokens = encoder.size("max_seq_length");
   const ConfigFile whole = ConfigFile::read_optional(folder / kSentenceModelJson);

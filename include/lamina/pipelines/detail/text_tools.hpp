@@ -43,7 +43,8 @@ TensorMap forward_text(const PipelineOptions& options, const ForwardRequest& req
   Context<B> ctx(options.context);
   const auto model = load<Model>(open_checkpoint(request.folder), config, options.load);
   const Index needed = std::max<Index>(1, shape[0] + std::max<Index>(0, request.greedy - 1));
-  State<B> state = model.make_state(ctx, {.capacity = std::min(needed, options.capacity_for(config.max_positions))});
+  State<B> state =
+      model.make_state(ctx, {.capacity = std::min(needed, options.capacity.value_or(config.max_positions))});
   state.check_room(needed);
   const Tensor<B> logits = [&] {
     const Tracer<B> tracer(ctx, request.trace);

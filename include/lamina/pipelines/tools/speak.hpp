@@ -12,7 +12,7 @@ template <class B>
 Families speak_families() {
   Families families{detail::tts::maya3_family(detail::tts::load_synthesizer<B>, detail::tts::encode_speaker<B>)
                         .add(detail::tts::maya3_tools<B>())};
-  if constexpr (Supports<B, op::ColumnMoments>) families.add(detail::ecapa::family_with_tools<B>());
+  if constexpr (Supports<B, op::ColumnMoments, op::SoftCap>) families.add(detail::ecapa::family_with_tools<B>());
   return families;
 }
 

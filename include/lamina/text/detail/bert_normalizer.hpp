@@ -31,13 +31,10 @@ class BertNormalizer {
     });
     if (strips_accents_) spaced = normal_form(spaced, false, false);
     std::string normal;
-    for_each_char(spaced, [&](std::string_view /*bytes*/, char32_t code) {
-      if (strips_accents_ && category_of(code) == UTF8PROC_CATEGORY_MN) return;
-      append_char(normal,
-                  lowers_ ? static_cast<char32_t>(utf8proc_tolower(static_cast<utf8proc_int32_t>(code))) : code);
-      if (lowers_ && code == 0x130) append_char(normal, 0x307);  // A dotted capital I keeps its dot, as a mark.
+    for_each_char(spaced, [&](std::string_view bytes, char32_t code) {
+      if (!strips_accents_ || category_of(code) != UTF8PROC_CATEGORY_MN) normal += bytes;
     });
-    return normal;
+    return lowers_ ? lowered(normal) : normal;
   }
 
  private:

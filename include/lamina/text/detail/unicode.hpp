@@ -74,4 +74,14 @@ inline std::string normal_form(std::string_view text, bool compatible, bool comp
   return normal;
 }
 
+/// In lower case, character by character.
+inline std::string lowered(std::string_view text) {
+  std::string lower;
+  for_each_char(text, [&](std::string_view /*bytes*/, char32_t code) {
+    append_char(lower, static_cast<char32_t>(utf8proc_tolower(static_cast<utf8proc_int32_t>(code))));
+    if (code == 0x130) append_char(lower, 0x307);  // A dotted capital I keeps its dot, as a mark.
+  });
+  return lower;
+}
+
 }  // namespace lamina::text::detail

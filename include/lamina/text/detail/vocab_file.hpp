@@ -39,7 +39,8 @@ inline void read_vocab_txt(const std::filesystem::path& path, const TokenizerSet
   for_each_line(read_lines(path), [&](std::string_view token, Index number) {
     if (number > kMaxTokenId) throw FileError(path, ": has more than ", kMaxTokenId, " lines");
     if (!is_utf8(token)) throw FileError(path, ": line ", number, " is not UTF-8");
-    pipeline.vocabulary.add_piece(token, static_cast<TokenId>(number - 1));
+    // No word has a space, so one at the end of a line is an editor's.
+    pipeline.vocabulary.add_piece(token.substr(0, token.find_last_not_of(" \t") + 1), static_cast<TokenId>(number - 1));
   });
   DeclaredTokens(settings, stages.defaults).add_to(pipeline);
   const auto unknown = find_role(settings, "unk_token", stages.defaults, {}, pipeline.vocabulary);

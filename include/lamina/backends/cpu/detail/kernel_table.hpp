@@ -19,7 +19,7 @@ template <class... Ops>
 struct KernelsOf : Kernel<Ops>... {};
 
 using OperationKernels =
-    KernelsOf<op::Fill, op::Copy, op::Affine, op::Add, op::MultiplyAdd, op::Activate, op::Gate, op::MatMul,
+    KernelsOf<op::Fill, op::Copy, op::Affine, op::SoftCap, op::Add, op::MultiplyAdd, op::Activate, op::Gate, op::MatMul,
               op::MatMulMany, op::GatherRows, op::RmsNorm, op::LayerNorm, op::InstanceNorm, op::Rope, op::CacheWrite,
               op::RopeCacheWrite, op::Attend, op::ArgMax, op::Sample, op::Penalize>;
 

@@ -4,7 +4,7 @@
 
 #include <lamina/layers/batch_norm.hpp>
 #include <lamina/layers/conv1d.hpp>
-#include <lamina/layers/scaling.hpp>
+#include <lamina/layers/detail/multiplier.hpp>
 #include <lamina/models/ecapa/config.hpp>
 
 // The parts of ECAPA-TDNN. Activations are [frames, channels].
@@ -88,7 +88,7 @@ class AttentivePooling {
     ctx(op::Copy{}, context.slice_cols(0, x.cols()), x);
     ctx(op::Copy{}, context.slice_cols(x.cols(), 2 * x.cols()), moments(ctx, x, {}).broadcast(x.rows()));
     const Tensor<B> hidden = hidden_(ctx, context);
-    soft_cap(ctx, hidden.view(), 1.0F);
+    ctx(op::SoftCap{}, hidden, hidden);
     return moments(ctx, x, scores_(ctx, hidden));
   }
 

@@ -67,11 +67,11 @@ using LoadSynthesizer = std::unique_ptr<Synthesizer> (*)(const std::filesystem::
 template <Backend B>
 std::vector<float> encode_speaker(const std::filesystem::path& folder, const PipelineOptions& options,
                                   std::span<const float> samples) {
-  if constexpr (Supports<B, op::ColumnMoments>) {
+  if constexpr (Supports<B, op::ColumnMoments, op::SoftCap>) {
     Context<B> ctx(options.context);
     return ctx.download(load<Ecapa<B>>(folder, codec_options(options.load))(ctx, samples));
   } else {
-    throw InputError("the speaker encoder needs a backend with op::ColumnMoments");
+    throw InputError("the speaker encoder needs a backend with op::ColumnMoments and op::SoftCap");
   }
 }
 

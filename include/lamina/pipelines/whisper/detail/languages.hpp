@@ -36,4 +36,17 @@ inline constexpr std::array<Language, 100> kLanguages{
      {"tt", "tatar"},          {"haw", "hawaiian"},   {"ln", "lingala"},       {"ha", "hausa"},
      {"ba", "bashkir"},        {"jw", "javanese"},    {"su", "sundanese"},     {"yue", "cantonese"}}};
 
+inline constexpr std::array<Language, 12> kOtherNames{{{"my", "burmese"},
+                                                       {"ca", "valencian"},
+                                                       {"nl", "flemish"},
+                                                       {"ht", "haitian"},
+                                                       {"lb", "letzeburgesch"},
+                                                       {"ps", "pushto"},
+                                                       {"pa", "panjabi"},
+                                                       {"ro", "moldavian"},
+                                                       {"ro", "moldovan"},
+                                                       {"si", "sinhalese"},
+                                                       {"es", "castilian"},
+                                                       {"zh", "mandarin"}}};
+
 }  // namespace lamina::detail::whisper

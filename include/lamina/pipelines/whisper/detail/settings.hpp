@@ -4,10 +4,12 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include <lamina/core/detail/json_field.hpp>
+#include <lamina/core/detail/paths.hpp>
 #include <lamina/core/detail/strings.hpp>
 #include <lamina/generate/generate.hpp>
 #include <lamina/models/whisper/config.hpp>
@@ -33,6 +35,8 @@ class Settings {
     const ConfigFile fields = ConfigFile::read(file);
     start = control("startoftranscript");
     rules = read_rules(folder, fields, notice);
+    if (fields.get<Index>("max_length", config.max_positions) < config.max_positions)
+      tell(notice, fields.where("max_length"), " is not applied; the context limits a window's text");
     rules.end = control("endoftext");
     rules.first_time = control("notimestamps") + 1;
     timestamps = fields.get<bool>("return_timestamps", false);
@@ -48,7 +52,9 @@ class Settings {
     task = control(fields.choice("task", {"transcribe", "translate"}));
     const std::string name = asked.empty() ? fields.get<std::string>("language", "") : asked;
     if (!name.empty()) language = id_of(name);
-    if (name.empty() && !fields.has("task")) read_forced(file, control("transcribe"), control("translate"));
+    if (!name.empty() || fields.has("task")) return;
+    read_forced(fields.has("forced_decoder_ids") ? file : folder / "config.json", control("transcribe"),
+                control("translate"));
   }
 
   Rules rules;
@@ -63,11 +69,11 @@ class Settings {
 
   static Rules read_rules(const std::filesystem::path& folder, const ConfigFile& fields, const NoticeCallback& notice) {
     const GenerateOptions options = GenerateOptions::read(folder);
-    for (const char* field :
-         {"do_sample", "repetition_penalty", "num_beams", "no_repeat_ngram_size", "bad_words_ids",
-          "condition_on_prev_tokens", "no_speech_threshold", "logprob_threshold", "compression_ratio_threshold"}) {
+    for (const char* field : {"do_sample", "repetition_penalty", "num_beams", "no_repeat_ngram_size", "bad_words_ids",
+                              "condition_on_prev_tokens", "no_speech_threshold", "logprob_threshold",
+                              "compression_ratio_threshold", "max_new_tokens", "min_new_tokens"}) {
       if (changes_decoding(fields, field))
-        tell(notice, fields.where(field), " is not applied: Whisper decodes each window greedily");
+        tell(notice, fields.where(field), " is not applied: Whisper decodes each window greedily, to its end");
     }
     Rules rules{.suppressed = options.bans.suppress_tokens, .suppressed_first = options.bans.begin_suppress_tokens};
     const char* latest = "max_initial_timestamp_index";
@@ -82,9 +88,12 @@ class Settings {
   }
 
   static std::string code_of(const std::string& name) {
-    const std::string bare = lower_case(trim(name, "<|>"));
-    const auto* found = std::ranges::find(kLanguages, bare, &Language::name);
-    return found == kLanguages.end() ? bare : std::string(found->code);
+    std::string bare = lower_case(trim(name, "<|>"));
+    for (const auto known : {std::span<const Language>(kLanguages), std::span<const Language>(kOtherNames)}) {
+      if (const auto found = std::ranges::find(known, bare, &Language::name); found != known.end())
+        return std::string(found->code);
+    }
+    return bare;
   }
 
   TokenId id_of(const std::string& name) const {

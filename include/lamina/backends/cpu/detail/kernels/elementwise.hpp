@@ -88,6 +88,10 @@ inline void compute(Cpu& cpu, op::Affine op, MutableView<Cpu> y, View<Cpu> x) {
   map(cpu, [op]<class V>(V in) { return fma(in, V(op.scale), V(op.shift)); }, y, x);
 }
 
+inline void compute(Cpu& cpu, op::SoftCap op, MutableView<Cpu> y, View<Cpu> x) {
+  map(cpu, [op]<class V>(V in) { return V(op.cap) * xsimd::tanh(in / V(op.cap)); }, y, x);
+}
+
 inline void compute(Cpu& cpu, op::Add op, MutableView<Cpu> y, View<Cpu> x) {
   map(cpu, [op]<class V>(V sum, V in) { return fma(in, V(op.scale), sum); }, y, y, x);
 }
