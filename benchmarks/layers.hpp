@@ -50,6 +50,16 @@ struct Pooled {
   Tensor<B> operator()(Context<B>& ctx, View<B> x) const { return pool_rows(ctx, x, std::array{x.rows()}, Kind); }
 };
 
+template <Backend B>
+struct Capped {
+  Capped(const Scope<B>& /*at*/, Index /*width*/) {}
+  Tensor<B> operator()(Context<B>& ctx, View<B> x) const {
+    Tensor<B> y = ctx.tensor(x.rows(), x.cols());
+    ctx(op::SoftCap{30.0F}, y, x);
+    return y;
+  }
+};
+
 /// Gives the weights of the chosen experts.
 template <Backend B>
 struct Routed {
@@ -103,6 +113,7 @@ class Suite {
     add<BatchNorm<B>>("BatchNorm/ecapa", NormOptions{1024});
     add<Pooled<B, Pooling::mean>>("pool_rows/ecapa.mean", Index{3072});
     add<Pooled<B, Pooling::max>>("pool_rows/ecapa.max", Index{3072});
+    add<Capped<B>>("SoftCap/gemma2.logits", Index{256000});
     add<Positioned<B>>("LearnedPositions/gpt2", EmbeddingOptions{4096, 768}, {.weights_used = 0, .past = 1});
     add<RMSNorm<B>>("RMSNorm/glm", NormOptions{4096});
     add<LayerNorm<B>>("LayerNorm/wavlm", NormOptions{1024});

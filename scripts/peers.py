@@ -93,37 +93,19 @@ class Sides:
         def peer() -> Figures:
             from speech_peers import onnx_minilm_seconds
 
-            return {
-                "tokens/s": texts
-                * tokens
-                / onnx_minilm_seconds(self.args.threads, weights == "int8", (texts, tokens), 41)
-            }
+            seconds = onnx_minilm_seconds(self.args.threads, weights == "int8", (texts, tokens), 41)
+            return {"tokens/s": texts * tokens / seconds}
 
-        flags = (
-            "sentence-transformers/all-MiniLM-L6-v2",
-            "--weights",
-            weights,
-            "--streams",
-            texts,
-            "--prompt-tokens",
-            tokens,
-        )
+        model = "sentence-transformers/all-MiniLM-L6-v2"
+        flags = (model, "--weights", weights, "--streams", texts, "--prompt-tokens", tokens)
         ours = functools.partial(self.lamina, {"tokens/s": "encoder_tokens_per_s"}, *flags, repeats=41)
-        return Contest(
-            f"MiniLM {name}, {texts} x {tokens} tokens", ours, {f"ONNX Runtime {name}": peer}, {"tokens/s": 1.2}
-        )
+        work = f"MiniLM {name}, {texts} x {tokens} tokens"
+        return Contest(work, ours, {f"ONNX Runtime {name}": peer}, {"tokens/s": 1.2})
 
     def whisper(self, name: str = "openai/whisper-small", tokens: int = 96) -> Contest:
         def ours() -> Figures:
-            parts = self.lamina(
-                {"window": "encoder_s", "rate": "decode_tokens_per_s"},
-                name,
-                "--weights",
-                "int8",
-                "--new-tokens",
-                tokens,
-                repeats=3,
-            )
+            figures = {"window": "encoder_s", "rate": "decode_tokens_per_s"}
+            parts = self.lamina(figures, name, "--weights", "int8", "--new-tokens", tokens, repeats=3)
             return {"seconds": parts["window"] + (tokens + 1) / parts["rate"]}  # One more step stands for the prompt.
 
         def peer() -> Figures:
