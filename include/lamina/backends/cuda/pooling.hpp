@@ -10,7 +10,7 @@ namespace detail::gpu {
 
 __device__ __forceinline__ float column_max(Rows<const float> x, Index rows, Index col) {
   float top = x[0][col];
-#pragma unroll 8
+#pragma unroll 4
   for (Index row = 1; row < rows; ++row) {
     const float value = x[row][col];
     top = value > top || std::isnan(value) ? value : top;
@@ -40,7 +40,7 @@ struct FindingMoments {
     double total = 0.0;
     double distances = 0.0;
     double squares = 0.0;
-#pragma unroll 4
+#pragma unroll 2
     for (Index row = 0; row < rows; ++row) {
       const double weight = scores.data != nullptr ? expf(scores[row][col] - top) : 1.0F;
       const double distance = x[row][col] - origin;
