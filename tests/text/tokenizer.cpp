@@ -108,6 +108,41 @@ TEST_CASE("padding ids decode to nothing, and negative ids are refused") {
   check_error<InputError>([&] { tokenizer.decode(Ids{-3}); }, {"-3"});
 }
 
+TEST_CASE("the bytes of tokens are what they add in the middle of a text") {
+  for (const std::string name :
+       {"smollm", "qwen", "glm4", "llama2", "mistral", "metaspace", "unigram", "folders/word-piece.json"}) {
+    INFO(name);
+    const Tokenizer tokenizer(text_fixture(name));
+    Ids ids = tokenizer.encode("the");
+    std::string text = tokenizer.decode(ids);
+    for (const TokenId id : tokenizer.encode(" then others é 你好 😀")) {
+      ids.push_back(id);
+      text += tokenizer.bytes(id);
+    }
+    CHECK(text.starts_with("the then others"));
+    CHECK(text == tokenizer.decode(ids));
+    CHECK(tokenizer.bytes(static_cast<TokenId>(tokenizer.size())).empty());
+  }
+}
+
+TEST_CASE("a token's bytes keep its space and may be part of a character, and a special token has none") {
+  const auto bytes = [](const std::string& name, std::string_view token) {
+    const Tokenizer tokenizer(text_fixture(name));
+    return tokenizer.bytes(tokenizer.find(token).value());
+  };
+  CHECK(bytes("qwen", "Ġ") == " ");
+  CHECK(bytes("qwen", "ä") == "\xE4");
+  CHECK(bytes("qwen", "<|im_end|>").empty());
+  CHECK(bytes("llama2", "▁") == " ");
+  CHECK(bytes("llama2", "<0xE4>") == "\xE4");
+  CHECK(bytes("llama2", "</s>").empty());
+  CHECK(bytes("metaspace", "▁") == " ");
+  CHECK(bytes("folders/word-piece.json", "e") == " e");
+  CHECK(bytes("folders/word-piece.json", "##e") == "e");
+  CHECK(bytes("folders/word-piece.json", "[SEP]").empty());
+  check_error<InputError>([] { Tokenizer(text_fixture("qwen")).bytes(-3); }, {"-3"});
+}
+
 TEST_CASE("invalid UTF-8 is refused with its offset") {
   const Tokenizer tokenizer(text_fixture("qwen"));
   for (const std::string bad :

@@ -43,6 +43,10 @@ class Tokenizer {
   /// Always gives UTF-8, with U+FFFD for bytes that are not. Ids past the vocabulary give nothing.
   std::string decode(std::span<const TokenId> ids, const DecodeOptions& options = {}) const;
 
+  /// What a token adds in the middle of a text, which may be part of a UTF-8 character. Special tokens and ids past the
+  /// vocabulary give nothing.
+  std::string bytes(TokenId id) const;
+
   /// The id of a token, spelled as in the vocabulary.
   std::optional<TokenId> find(std::string_view token) const;
 

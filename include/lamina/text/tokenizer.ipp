@@ -28,6 +28,11 @@ LAMINA_BODY std::string Tokenizer::decode(std::span<const TokenId> ids, const De
   return text += pipeline_->detokenizer.finish(state);
 }
 
+LAMINA_BODY std::string Tokenizer::bytes(TokenId id) const {
+  const std::string* token = pipeline_->spelling(id, /*skip_special=*/true);
+  return token == nullptr ? std::string() : pipeline_->detokenizer.bytes(*token, /*first=*/false);
+}
+
 LAMINA_BODY std::optional<TokenId> Tokenizer::find(std::string_view token) const {
   return pipeline_->vocabulary.find(token);
 }

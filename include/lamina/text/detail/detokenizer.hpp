@@ -36,12 +36,18 @@ class Detokenizer {
   /// Ends with clean_up_spaces.
   void clean_up() { cleans_up_ = true; }
 
+  /// What a token stands for, before the steps that act on the whole text.
+  std::string bytes(std::string_view token, bool first) const {
+    std::string rewritten(token);
+    for (const Step& step : steps_) rewritten = step(rewritten, first);
+    return rewritten;
+  }
+
   /// Appends to `text` the characters that `token` completes.
   void push(DecodeState& state, std::string_view token, std::string& text) const {
-    std::string rewritten;
-    for (const Step& step : steps_) token = rewritten = step(token, !state.started);
-    state.started = state.started || !first_until_text_ || !token.empty();
-    state.pending += token;
+    const std::string added = bytes(token, !state.started);
+    state.started = state.started || !first_until_text_ || !added.empty();
+    state.pending += added;
     take(state, false, text);
   }
 

@@ -91,13 +91,18 @@ struct Pipeline {
     raw_tokens.split(text, allow, on_stretch, on_token);
   }
 
-  /// Appends to `text` the characters that `id` completes.
-  void decode(DecodeState& state, TokenId id, bool skip_special, std::string& text) const {
+  /// What the detokenizer is given for `id`, or null if it is left out.
+  const std::string* spelling(TokenId id, bool skip_special) const {
     if (id < 0) throw InputError("cannot decode the negative token id ", id);
     const Vocabulary::Entry* entry = vocabulary.at(id);
-    if (entry == nullptr || (skip_special && entry->special)) return;
+    if (entry == nullptr || (skip_special && entry->special)) return nullptr;
     const auto normal = normal_spellings.find(id);
-    detokenizer.push(state, normal == normal_spellings.end() ? entry->token : normal->second, text);
+    return normal == normal_spellings.end() ? &entry->token : &normal->second;
+  }
+
+  /// Appends to `text` the characters that `id` completes.
+  void decode(DecodeState& state, TokenId id, bool skip_special, std::string& text) const {
+    if (const std::string* token = spelling(id, skip_special)) detokenizer.push(state, *token, text);
   }
 };
 
