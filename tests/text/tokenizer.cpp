@@ -113,12 +113,9 @@ TEST_CASE("the bytes of tokens are what they add in the middle of a text") {
        {"smollm", "qwen", "glm4", "llama2", "mistral", "metaspace", "unigram", "folders/word-piece.json"}) {
     INFO(name);
     const Tokenizer tokenizer(text_fixture(name));
-    Ids ids = tokenizer.encode("the");
-    std::string text = tokenizer.decode(ids);
-    for (const TokenId id : tokenizer.encode(" then others é 你好 😀")) {
-      ids.push_back(id);
-      text += tokenizer.bytes(id);
-    }
+    const Ids ids = tokenizer.encode("the then others é 你好 😀");
+    std::string text = tokenizer.decode(Ids{ids.front()});
+    for (const TokenId id : std::span(ids).subspan(1)) text += tokenizer.bytes(id);
     CHECK(text.starts_with("the then others"));
     CHECK(text == tokenizer.decode(ids));
     CHECK(tokenizer.bytes(static_cast<TokenId>(tokenizer.size())).empty());
