@@ -1,0 +1,3 @@
+#include <lamina/generate/json_matcher.ipp>
+#include <lamina/generate/json_schema.ipp>
+#include <lamina/generate/token_bytes.ipp>
