@@ -16,10 +16,6 @@
 #include <lamina/checkpoint/weight_source.ipp>
 #include <lamina/core/detail/json.ipp>
 #include <lamina/core/detail/json_field.ipp>
-#include <lamina/generate/bans.ipp>
-#include <lamina/generate/detail/ban_list.ipp>
-#include <lamina/generate/generate.ipp>
-#include <lamina/generate/sampler.ipp>
 #include <lamina/layers/bucket_bias.ipp>
 #include <lamina/layers/rope.ipp>
 #include <lamina/models/rope_config.ipp>

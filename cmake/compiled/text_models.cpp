@@ -6,8 +6,5 @@
 namespace lamina {
 
 LAMINA_CAUSAL_LM_INSTANCES(template)
-LAMINA_LLAMA_INSTANCES(template)
-LAMINA_QWEN3_INSTANCES(template)
-LAMINA_CHATGLM_INSTANCES(template)
 
 }  // namespace lamina

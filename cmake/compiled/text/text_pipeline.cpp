@@ -1,1 +1,2 @@
 #include <lamina/pipelines/text.ipp>
+#include <lamina/pipelines/text_engine.ipp>

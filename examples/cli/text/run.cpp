@@ -1,4 +1,5 @@
 // `run`, `prompt` and `tokenize`: text in, text or ids out.
+#include <algorithm>
 #include <cstdio>
 #include <iostream>
 #include <limits>
@@ -26,6 +27,11 @@ class Run : public Command {
     flags.number("--top-p", top_p_, {0, 1}, "1 keeps all");
     flags.number("--min-p", min_p_, {0, 1}, "0 keeps all");
     flags.number("--repetition-penalty", penalty_, {0.01, 100}, "1 is none");
+    flags.texts("--stop", stop_strings_, "Ends the answer before this text");
+    flags.flag("--json", any_json_, "Keeps the answer to JSON");
+    flags.text("--json-schema", schema_, "Keeps the answer to the JSON Schema in this file");
+    flags.text("--draft", draft_, "A smaller model with the same tokenizer, whose guesses are checked several at once");
+    flags.flag("--draft-ngrams", ngrams_, "Takes such guesses from the text so far, for answers that quote it");
   }
 
   void apply_flags(GenerateOptions& options) const {
@@ -40,6 +46,8 @@ class Run : public Command {
     sampling.top_k = top_k_.value_or(sampling.top_k);
     sampling.seed = common_.seed_or_fresh();
     options.max_tokens = max_tokens_.value_or(options.max_tokens);
+    options.stop_strings.insert(options.stop_strings.end(), stop_strings_.begin(), stop_strings_.end());
+    if (ngrams_) options.drafter = draft_from_ngrams;
   }
 
   text::ChatOptions chat_options() const {
@@ -53,14 +61,18 @@ class Run : public Command {
   }
 
   /// Ends an answer that has been printed as it came.
-  static void finish(const TextReply& reply) {
+  void finish(const TextReply& reply) const {
     print("\n");
     if (reply.reason == StopReason::context_full)
       note("lamina: the context is full, so the answer was cut; raise --context");
+    const bool whole = reply.reason == StopReason::json_end || reply.reason == StopReason::stop_id;
+    if ((any_json_ || schema_) && !whole) note("lamina: the answer was cut before the end of its JSON");
     if (reply.tokens.size() < 2) return;
     const auto steps = static_cast<double>(reply.tokens.size() - (reply.reason == StopReason::stop_id ? 0 : 1));
     note(concat(reply.prompt_tokens, " prompt tokens in ", fixed(reply.prompt_seconds, 2), " s; ", reply.tokens.size(),
                 " new tokens at ", fixed(steps / reply.answer_seconds, 1), " a second"));
+    if (ngrams_ || draft_)
+      note(concat(reply.accepted_tokens, " of ", reply.drafted_tokens, " drafted tokens were right"));
   }
 
   static bool next_line(std::string& line) {
@@ -78,6 +90,8 @@ class Run : public Command {
     const auto families = common_.families();
     TextOptions text{.require_chat_format = !raw_};
     if (!tokenizer_.empty()) text.tokenizer = resolve(tokenizer_, Fetch::tokenizer);
+    const FolderCheck is_text = [&](const std::filesystem::path& configs) { TextPipeline::check(families, configs); };
+    if (draft_) text.draft = resolve(*draft_, Fetch::model, is_text);
     try {
       return {families, folder, options, text};
     } catch (const text::UnknownChatFormat& error) {
@@ -89,11 +103,16 @@ class Run : public Command {
     if (raw_ && system_) throw UsageError("--system needs a chat format, so it does not go with --raw");
     if (raw_ && !variables_.empty())
       throw UsageError("--template-var needs a chat template, so it does not go with --raw");
+    if (draft_ && ngrams_) throw UsageError("--draft and --draft-ngrams do not go together");
+    if (draft_ && draft_->empty()) throw UsageError("--draft needs a folder or a hub name");
+    if (std::ranges::count(stop_strings_, "") != 0) throw UsageError("--stop needs some text");
     const text::ChatOptions variables = chat_options();
+    const JsonSchema schema = schema_ ? JsonSchema::read(*schema_) : JsonSchema();
     if (raw_ && !prompt_) prompt_ = read_standard_input();
     if (prompt_ && prompt_->empty()) throw InputError("the prompt is empty");
     TextPipeline model = open();
     apply_flags(model.generation());
+    if (any_json_ || schema_) model.generation().json = model.json_matcher(schema);
     model.chat_options() = variables;
     if (system_) model.messages().push_back({text::Role::system, *system_});
     if (prompt_) finish(raw_ ? model.complete(*prompt_, print) : model.chat(*prompt_, print));
@@ -114,6 +133,11 @@ class Run : public Command {
   std::vector<std::string> variables_;
   std::string tokenizer_;
   bool raw_ = false;
+  std::vector<std::string> stop_strings_;
+  bool any_json_ = false;
+  std::optional<std::string> schema_;
+  std::optional<std::string> draft_;
+  bool ngrams_ = false;
   std::optional<Index> max_tokens_;
   std::optional<Index> top_k_;
   std::optional<double> temperature_;

@@ -68,11 +68,13 @@ class Batch {
   friend class detail::LoneStream<B>;
 
   /// For segments whose described entries are already in backend memory.
-  Batch(Context<B>& ctx, Segments segments, const SegmentEntry* entries) : ctx_(ctx), segments_(segments) {
+  Batch(Context<B>& ctx, Segments segments, const SegmentEntry* entries, detail::Cut cut = {})
+      : ctx_(ctx), segments_(segments) {
     show(entries);
+    table_.cut = cut.value;
   }
 
-  static Index layers(Segments segments) { return std::ssize(segments.front().state->cache_.shapes()); }
+  static Index layers(Segments segments) { return segments.front().state->plan().layers(); }
 
   static CacheView<B> layer(Segments segments, const SegmentTable<B>& table, Index index) {
     if (index < 0 || index >= layers(segments)) {
@@ -80,9 +82,9 @@ class Batch {
                        "; was it made by another model?");
     }
     Index most_slots = 0;
-    for (const auto& segment : segments) most_slots = std::max(most_slots, segment.state->cache_.slots(index));
-    const auto& first = segments.front().state->cache_;
-    const auto forgot = [&](const auto& segment) { return segment.state->cache_.remembered(index) == 0; };
+    for (const auto& segment : segments) most_slots = std::max(most_slots, segment.state->plan().most_slots(index));
+    const auto& first = segments.front().state->plan();
+    const auto forgot = [&](const auto& segment) { return segment.state->cache_.layer(index).remembered == 0; };
     if (first.shapes()[index].memory_rows != 0 && std::ranges::any_of(segments, forgot))
       throw InputError("a stream has no memory to attend to; call remember() first");
     return {table, index, first.shapes()[index], first.dtype(), most_slots, first.is_long(index)};
@@ -99,12 +101,12 @@ class Batch {
       throw InputError("a stream has ", segment.rows, " rows in a step; its state takes 1 to ", state->step_rows());
     }
     state->check_room(segment.rows);
-    const auto& first = segments.front().state->cache_;
-    if (state->cache_.dtype() != first.dtype() || state->cache_.shapes() != first.shapes()) {
+    const auto& first = segments.front().state->plan();
+    if (state->plan().dtype() != first.dtype() || state->plan().shapes() != first.shapes()) {
       throw InputError("the states of one step must come from one model and one precision");
     }
     for (Index layer = 0; state->capacity() != first.capacity() && layer < layers(segments); ++layer) {
-      if (state->cache_.is_long(layer) == first.is_long(layer)) continue;
+      if (state->plan().is_long(layer) == first.is_long(layer)) continue;
       throw InputError(
           "states of capacity ", first.capacity(), " and ", state->capacity(),
           " cannot share a step: LongRoPE has other factors past original_max_position_embeddings, which is ",
@@ -115,10 +117,12 @@ class Batch {
     }
   }
 
-  /// Checks the segments, and calls `put(index, entry)` for each. From here on their slots count as overwritten.
+  /// Checks the segments, makes room, and calls `put(index, entry)` for each. From here on their slots count as
+  /// overwritten.
   static void describe(Segments segments, auto put) {
     if (segments.empty()) throw InputError("a step needs at least one stream");
     for (const auto& segment : segments) check(segments, segment);
+    for (const auto& [state, rows] : segments) state->grow_by(rows);
     for (Index index = 0, first_row = 0; const auto& [state, rows] : segments) {
       put(index++, SegmentEntry{first_row, rows, state->position_, state->cache_.directory()});
       first_row += rows;

@@ -36,6 +36,18 @@ struct CacheLayer {
   Index remembered = 0;  ///< The rows that a memory has.
 };
 
+/// The order of the elements in the arrays of a CacheLayer.
+enum class CacheOrder {
+  unknown,        ///< A state then takes the memory of its whole capacity at once, and cannot be saved.
+  by_position,    ///< [slots, heads, size], with scales [slots, heads].
+  by_head,        ///< [heads, slots, padded size], with scales [heads, slots].
+  by_head_tiled,  ///< The same, but each tile of 32 slots of keys is [padded size, 32].
+};
+
+/// A backend says its order by a specialisation. One that wraps or derives from another must say it again.
+template <class B>
+inline constexpr CacheOrder kCacheOrder = CacheOrder::unknown;
+
 /// The rows that one stream has in a step.
 struct SegmentEntry {
   Index first_row = 0;
@@ -61,7 +73,7 @@ struct BasicCacheView {
   Index layer = 0;
   CacheShape shape;
   DType dtype = DType::f32;   ///< f32, f16, or with CacheFormat::int8 i8.
-  Index most_slots = 0;       ///< Of any one stream.
+  Index most_slots = 0;       ///< That any one stream has, or may come to have.
   bool long_streams = false;  ///< Whether the streams' capacities pass `shape.short_capacity`.
 };
 

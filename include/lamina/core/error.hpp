@@ -96,6 +96,12 @@ class InputError : public Error {
   using Error::Error;
 };
 
+/// An input needs more positions than a pipeline's or an engine's capacity.
+class CapacityError : public InputError {
+ public:
+  using InputError::InputError;
+};
+
 /// The machine cannot supply what is needed: memory, threads or a device.
 class ResourceError : public Error {
  public:

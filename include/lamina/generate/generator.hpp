@@ -1,131 +1,161 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
-#include <cmath>
-#include <concepts>
 #include <span>
+#include <utility>
 
-#include <lamina/core/detail/finite.hpp>
-#include <lamina/core/detail/step_recorder.hpp>
-#include <lamina/core/steps.hpp>
 #include <lamina/generate/bans.hpp>
-#include <lamina/generate/detail/ban_list.hpp>
-#include <lamina/generate/detail/ban_mask.hpp>
+#include <lamina/generate/detail/decode_loop.hpp>
+#include <lamina/generate/language_model.hpp>
 #include <lamina/generate/sampler.hpp>
 #include <lamina/layers/embedding.hpp>
 
 namespace lamina {
+namespace detail {
 
-/// Gives the logits of one step from ids in backend memory.
-template <class M, class B>
-concept LanguageModel = requires(const M model, Context<B>& ctx, View<B, TokenId> ids, const Batch<B>& batch) {
-  { model.vocab_size() } -> std::convertible_to<Index>;
-  { model(ctx, ids, batch, Outputs::last) } -> std::same_as<Tensor<B>>;
+/// A Generator, whatever its model's type.
+template <Backend B>
+class LoneDecoder {
+ public:
+  LoneDecoder(Context<B>& ctx, const ModelRef<B>& model, State<B>& state, const SamplingOptions& sampling)
+      : loop_(ctx, model), stream_{&state, Sampler<B>(ctx, model.vocab_size(), sampling)} {}
+
+  State<B>& state() const { return *stream_.state; }
+  void remember(std::span<const TokenId> ids);
+  void ban(const TokenBans& bans, std::span<const TokenId> stop_ids);
+  TokenId start(std::span<const TokenId> prompt);
+  TokenId start(MutableView<B> logits);
+  TokenId next();
+  Generation generate(std::span<const TokenId> prompt, const GenerateOptions& options, PieceCallback on_piece);
+  Generation generate(MutableView<B> logits, const GenerateOptions& options, PieceCallback on_piece);
+
+ private:
+  void begin(std::span<const TokenId> prompt);
+  void begin_unchecked(std::span<const TokenId> prompt);
+
+  /// Runs `first`, and then steps until the answer has ended.
+  Generation run(Answer& answer, FunctionRef<void()> first);
+
+  DecodeLoop<B> loop_;
+  Stream<B> stream_;
 };
 
-/// The decode loop of one stream, a token at a time. A token stays in backend memory for the next step, which is
-/// replayed where the backend can, and only its id comes to the host. The context, model and state must outlive it.
+// The members stand outside the class, as compilers instantiate inline members even of an extern template.
+
+template <Backend B>
+void LoneDecoder<B>::remember(std::span<const TokenId> ids) {
+  stream_.remember(loop_.ctx(), ids);
+}
+
+template <Backend B>
+void LoneDecoder<B>::ban(const TokenBans& bans, std::span<const TokenId> stop_ids) {
+  stream_.ban(loop_.ctx(), loop_.vocab_size(), bans, stop_ids);
+}
+
+template <Backend B>
+void LoneDecoder<B>::begin(std::span<const TokenId> prompt) {
+  check_prompt(prompt, loop_.vocab_size());
+  state().check_room(std::ssize(prompt));
+  begin_unchecked(prompt);
+}
+
+template <Backend B>
+void LoneDecoder<B>::begin_unchecked(std::span<const TokenId> prompt) {
+  stream_.begin(loop_.ctx(), prompt);
+  const Index more = std::min<Index>(state().capacity() - state().position(), 1 << 17) + 1;
+  stream_.text.reserve(stream_.text.size() + more);
+  if (stream_.bans.active()) stream_.bans.reserve(more);
+}
+
+template <Backend B>
+TokenId LoneDecoder<B>::start(std::span<const TokenId> prompt) {
+  begin(prompt);
+  return next();
+}
+
+template <Backend B>
+TokenId LoneDecoder<B>::start(MutableView<B> logits) {
+  begin_unchecked({});
+  loop_.choose(stream_, logits);
+  return stream_.text.back();
+}
+
+template <Backend B>
+TokenId LoneDecoder<B>::next() {
+  if (stream_.unfed == 0) throw InputError("a generator must start with a prompt");
+  for (const Index before = stream_.new_tokens; stream_.new_tokens == before;) loop_.step_alone(stream_);
+  return stream_.text.back();
+}
+
+template <Backend B>
+Generation LoneDecoder<B>::generate(std::span<const TokenId> prompt, const GenerateOptions& options,
+                                    PieceCallback on_piece) {
+  Answer answer(options, loop_.vocab_size(), std::move(on_piece));
+  ban(options.bans, options.stop_ids);
+  answer.result().prompt_tokens = std::ssize(prompt);
+  if (!answer.ended() || options.feed_last) return run(answer, [&] { begin(prompt); });
+  answer.result().unfed.assign(prompt.begin(), prompt.end());
+  return std::move(answer.result());
+}
+
+template <Backend B>
+Generation LoneDecoder<B>::generate(MutableView<B> logits, const GenerateOptions& options, PieceCallback on_piece) {
+  Answer answer(options, loop_.vocab_size(), std::move(on_piece));
+  ban(options.bans, options.stop_ids);
+  return answer.ended() ? Generation() : run(answer, [&] { start(logits); });
+}
+
+template <Backend B>
+Generation LoneDecoder<B>::run(Answer& answer, FunctionRef<void()> first) {
+  stream_.answer = &answer;
+  try {
+    first();
+    while (!answer.check_cancelled()) loop_.step_alone(stream_);
+    const bool cut_short = answer.result().reason == StopReason::cancelled && stream_.new_tokens == 0;
+    const bool feeds = answer.options().feed_last && !cut_short;
+    while (feeds && stream_.unfed > 0 && state().position() < StateAccess::limit(state())) loop_.step_alone(stream_);
+  } catch (...) {
+    stream_.answer = nullptr;
+    throw;
+  }
+  stream_.answer = nullptr;
+  answer.result().unfed.assign(stream_.text.end() - stream_.unfed, stream_.text.end());
+  return std::move(answer.result());
+}
+
+}  // namespace detail
+
+/// The decode loop of one stream, a token at a time. The model's step is replayed where the backend can, and only a
+/// token's id comes to the host. The context, model and state must outlive it.
 template <Backend B, LanguageModel<B> Model>
 class Generator {
  public:
   Generator(Context<B>& ctx, const Model& model, State<B>& state, const SamplingOptions& sampling = {})
-      : ctx_(ctx), model_(model), state_(state), sampler_(ctx, model.vocab_size(), sampling) {}
+      : decoder_(ctx, detail::ModelRef<B>(model), state, sampling) {}
 
-  /// Shows ids that the state already holds, in their order, to the repetition penalty and the bans.
-  void remember(std::span<const TokenId> ids) {
-    sampler_.remember(ctx_, ids);
-    bans_.append(ids);
-  }
+  /// Shows ids that the state already holds, in their order, to the repetition penalty, the bans and a drafter.
+  void remember(std::span<const TokenId> ids) { decoder_.remember(ids); }
 
   /// Replaces the bans, from the next choice on. They look back on every prompt, but only on the tokens that next() fed
   /// while some ban was set. `stop_ids` are those that the minimum lengths hold back.
-  void ban(const TokenBans& bans, std::span<const TokenId> stop_ids = {});
+  void ban(const TokenBans& bans, std::span<const TokenId> stop_ids = {}) { decoder_.ban(bans, stop_ids); }
 
   /// Feeds a prompt and chooses the token that follows it.
-  TokenId start(std::span<const TokenId> prompt);
+  TokenId start(std::span<const TokenId> prompt) { return decoder_.start(prompt); }
 
   /// Chooses from the last logits of a prompt that the caller has fed, as embeddings for instance.
-  TokenId start(MutableView<B> logits);
+  TokenId start(MutableView<B> logits) { return decoder_.start(logits); }
 
   /// Whether the state can take the token last chosen.
-  bool has_room() const { return state_.position() < state_.capacity(); }
+  bool has_room() const { return decoder_.state().position() < decoder_.state().capacity(); }
 
   /// Feeds the token last chosen and chooses another.
-  TokenId next();
+  TokenId next() { return decoder_.next(); }
 
  private:
-  TokenId chosen() {
-    ctx_.read(token_, std::span(&last_, 1));
-    ++new_tokens_;
-    return last_;
-  }
+  friend detail::LoneDecoder<B>& lone_decoder_of(Generator& generator) { return generator.decoder_; }
 
-  Context<B>& ctx_;
-  const Model& model_;
-  State<B>& state_;
-  Sampler<B> sampler_;
-  detail::BanList bans_;
-  detail::BanMask<B> mask_;
-  Tensor<B, TokenId> token_;
-  TokenId last_ = 0;      // What `token_` holds.
-  Index new_tokens_ = 0;  // Chosen since the last prompt.
-  detail::StepRecorder<B> recorder_;
+  detail::LoneDecoder<B> decoder_;
 };
-
-// The entry points stand outside the class, as compilers instantiate inline members even of an extern template.
-
-template <Backend B, LanguageModel<B> Model>
-void Generator<B, Model>::ban(const TokenBans& bans, std::span<const TokenId> stop_ids) {
-  bans_.set(bans, stop_ids);
-  if (bans_.active()) mask_.set(ctx_, model_.vocab_size(), bans_.always());
-}
-
-template <Backend B, LanguageModel<B> Model>
-TokenId Generator<B, Model>::start(std::span<const TokenId> prompt) {
-  const Tensor<B> logits =
-      run_in_steps(ctx_, model_, upload_ids(ctx_, prompt, model_.vocab_size()).view(), state_, Outputs::last);
-  remember(prompt);
-  return start(logits.view());
-}
-
-template <Backend B, LanguageModel<B> Model>
-TokenId Generator<B, Model>::start(MutableView<B> logits) {
-  if (token_.empty()) token_ = ctx_.template tensor<TokenId>(1, 1);
-  new_tokens_ = 0;
-  if (bans_.active()) {
-    bans_.reserve(std::min<Index>(state_.capacity() - state_.position(), 1 << 17));
-    const std::span<const TokenId> banned = bans_.list(0, state_.position());
-    mask_.apply(ctx_, logits, ctx_.upload(banned, std::ssize(banned)));
-  }
-  sampler_.prepare(ctx_);
-  sampler_.choose(ctx_, token_, logits);
-  const TokenId id = chosen();
-  float logit = 0.0F;
-  ctx_.read(logits.slice_cols(id, 1), std::span(&logit, 1));
-  if (detail::is_nan(logit)) throw InputError("the logits are NaN: the weights or the input hold a NaN or an infinity");
-  return id;
-}
-
-template <Backend B, LanguageModel<B> Model>
-TokenId Generator<B, Model>::next() {
-  if (token_.empty()) throw InputError("a generator must start with a prompt");
-  recorder_.begin();
-  const auto table = recorder_.add_table(state_, 1);
-  const auto uniform = recorder_.add(std::array{sampler_.draw()});
-  typename detail::StepRecorder<B>::template Input<TokenId> banned;
-  if (bans_.active()) {
-    bans_.append({&last_, 1});
-    banned = recorder_.add(bans_.list(new_tokens_, state_.position() + 1));
-  }
-  recorder_.run(ctx_, detail::Record::at_once, [&] {
-    const Batch<B> batch = recorder_.batch(ctx_, table);
-    const Tensor<B> logits = model_(ctx_, View<B, TokenId>(token_), batch, Outputs::last);
-    if (bans_.active()) mask_.apply(ctx_, logits, recorder_[banned]);
-    sampler_.choose_with(ctx_, token_, logits, recorder_[uniform]);
-  });
-  recorder_.advance(table);
-  return chosen();
-}
 
 }  // namespace lamina

@@ -41,6 +41,9 @@ class Sampler {
     if (!marks_.empty() && !ids.empty()) ctx(op::Mark{}, marks_, ctx.upload(ids, std::ssize(ids)));
   }
 
+  /// Whether it takes the likeliest token, and so needs no random number.
+  bool greedy() const { return options_.temperature <= 0.0F; }
+
   /// The next random number, for a caller that sends it to the backend with other inputs.
   float draw() { return random_.uniform(); }
 

@@ -33,8 +33,6 @@ struct ChatGlmConfig : DecoderConfig {
 
 }  // namespace lamina
 
-#ifdef LAMINA_COMPILED
-#include <lamina/models/detail/chatglm_instances.hpp>
-#else
+#ifndef LAMINA_COMPILED
 #include <lamina/models/chatglm.ipp>
 #endif

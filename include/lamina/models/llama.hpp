@@ -33,8 +33,6 @@ struct LlamaConfig : DecoderConfig {
 
 }  // namespace lamina
 
-#ifdef LAMINA_COMPILED
-#include <lamina/models/detail/llama_instances.hpp>
-#else
+#ifndef LAMINA_COMPILED
 #include <lamina/models/llama.ipp>
 #endif

@@ -32,8 +32,6 @@ struct Qwen3Config : DecoderConfig {
 
 }  // namespace lamina
 
-#ifdef LAMINA_COMPILED
-#include <lamina/models/detail/qwen3_instances.hpp>
-#else
+#ifndef LAMINA_COMPILED
 #include <lamina/models/qwen3.ipp>
 #endif

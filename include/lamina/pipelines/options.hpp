@@ -26,10 +26,4 @@ struct PipelineOptions {
   Index capacity_for(Index model_limit) const { return capacity.value_or(std::min<Index>(4096, model_limit)); }
 };
 
-/// An input needs more positions than a pipeline's capacity.
-class CapacityError : public InputError {
- public:
-  using InputError::InputError;
-};
-
 }  // namespace lamina

@@ -16,11 +16,13 @@
 
 namespace lamina {
 
-/// What only a TextPipeline needs to know as it opens.
+/// What only a TextPipeline or a TextEngine needs to know as it opens.
 struct TextOptions {
   std::filesystem::path tokenizer;  ///< The folder of the tokenizer and the chat template, if not the model's.
   /// Throws text::UnknownChatFormat before the weights load. Otherwise the first chat does, and complete() still works.
   bool require_chat_format = false;
+  /// The folder of a smaller model with the same tokenizer, which becomes the drafter of the default options.
+  std::filesystem::path draft = {};
 };
 
 /// An answer, and the work that it took.
@@ -29,9 +31,12 @@ struct TextReply {
   std::vector<TokenId> tokens;  ///< Without the stop id.
   StopReason reason = StopReason::max_tokens;
   Index prompt_tokens = 0;
-  Index reused_tokens = 0;      ///< The start of the prompt that was in the cache, and did not run again.
-  double prompt_seconds = 0.0;  ///< Until the first token was chosen.
-  double answer_seconds = 0.0;  ///< From then on, with the time in the callback.
+  Index reused_tokens = 0;               ///< The start of the prompt that was in the cache, and did not run again.
+  double prompt_seconds = 0.0;           ///< Until the first token was chosen.
+  double answer_seconds = 0.0;           ///< From then on, with the time in the callback.
+  std::vector<TokenScores> scores = {};  ///< For each token, if the options ask for them.
+  Index drafted_tokens = 0;              ///< That a drafter proposed,
+  Index accepted_tokens = 0;             ///< and how many of them were right.
 };
 
 /// Receives an answer in pieces, each of one or more whole UTF-8 characters.
@@ -89,6 +94,9 @@ class TextPipeline {
   const text::ChatOptions& chat_options() const;
 
   const text::Tokenizer& tokenizer() const;
+
+  /// A matcher over this vocabulary, for GenerateOptions::json. By default it takes any JSON.
+  JsonMatcher json_matcher(const JsonSchema& schema = {}) const;
 
   /// Uses this chat format in place of the folder's.
   void set_chat_format(text::Chat format);

@@ -60,8 +60,9 @@ void for_each_stock_text_family(auto visit) {
 
 template <Backend B, class Model>
 Family with_text_job(const StockTextFamily<Model>& stock) {
-  const auto open = [stock](const std::filesystem::path& folder, const PipelineOptions& options) {
-    return open_token_stream<B, Model>(folder, stock.config_in(folder), options);
+  const auto open = [stock](const std::filesystem::path& folder, const PipelineOptions& options,
+                            const AnyTextModel* beside) {
+    return open_text_model<B, Model>(folder, stock.config_in(folder), options, beside);
   };
   const auto check = [stock](const std::filesystem::path& folder, std::string_view /*kind*/) {
     stock.config_in(folder);

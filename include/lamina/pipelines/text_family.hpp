@@ -12,19 +12,14 @@
 
 namespace lamina {
 
-/// A language model that makes its own states.
-template <class M, class B>
-concept TextModel = LanguageModel<M, B> && requires(const M model, const Context<B>& ctx, const StateOptions& options) {
-  { model.make_state(ctx, options) } -> std::same_as<State<B>>;
-};
-
-/// `family`, able to open as a TextPipeline with this model type. The config is read as read_config() does. Its
-/// `max_positions`, if it has that member, bounds the default capacity.
+/// `family`, able to open as a TextPipeline or a TextEngine with this model type. The config is read as read_config()
+/// does. Its `max_positions`, if it has that member, bounds the default capacity.
 template <Backend B, TextModel<B> Model, class Config = typename Model::Config>
   requires Loadable<Model, Config>
 Family text_family(Family family) {
-  const auto open = [](const std::filesystem::path& folder, const PipelineOptions& options) {
-    return detail::open_token_stream<B, Model>(folder, read_config<Config>(folder), options);
+  const auto open = [](const std::filesystem::path& folder, const PipelineOptions& options,
+                       const detail::AnyTextModel* beside) {
+    return detail::open_text_model<B, Model>(folder, read_config<Config>(folder), options, beside);
   };
   family.add(detail::TextJob{open}).check_with(detail::check_configs<Config>);
   return family;

@@ -8,6 +8,7 @@ namespace lamina::text {
 
 LAMINA_BODY std::string StreamDecoder::push(TokenId id) {
   std::string text;
+  state_.keeps_spaces = !options_.clean_up_spaces;
   tokenizer_.pipeline_->decode(state_, id, options_.skip_special_tokens, text);
   return text;
 }

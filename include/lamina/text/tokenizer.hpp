@@ -28,6 +28,8 @@ struct EncodeOptions {
 struct DecodeOptions {
   /// Leaves out tokens such as `</s>`.
   bool skip_special_tokens = true;
+  /// If false, the tokenizer's `clean_up_tokenization_spaces` is not followed, and " ." stays as it is.
+  bool clean_up_spaces = true;
 };
 
 /// Text to token ids and back. Immutable: copies share their tables, and threads can share one.

@@ -22,7 +22,7 @@ LAMINA_BODY std::vector<TokenId> Tokenizer::encode(std::string_view text, const 
 }
 
 LAMINA_BODY std::string Tokenizer::decode(std::span<const TokenId> ids, const DecodeOptions& options) const {
-  detail::DecodeState state;
+  detail::DecodeState state{.keeps_spaces = !options.clean_up_spaces};
   std::string text;
   for (const TokenId id : ids) pipeline_->decode(state, id, options.skip_special_tokens, text);
   return text += pipeline_->detokenizer.finish(state);

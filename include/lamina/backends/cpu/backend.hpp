@@ -76,6 +76,9 @@ class LAMINA_CPU_TAG Cpu : public detail::HostBackend {
   Precision precision_;
 };
 
+template <>
+inline constexpr CacheOrder kCacheOrder<Cpu> = CacheOrder::by_head_tiled;
+
 }  // namespace lamina
 
 #ifndef LAMINA_COMPILED

@@ -44,4 +44,7 @@ struct detail::ExpertMapsOf<Cuda> {
 template <>
 inline constexpr bool detail::kHighFixedCost<Cuda> = true;
 
+template <>
+inline constexpr CacheOrder kCacheOrder<Cuda> = CacheOrder::by_head;
+
 }  // namespace lamina

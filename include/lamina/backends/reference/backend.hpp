@@ -79,4 +79,7 @@ class Reference : public detail::HostBackend {
   explicit Reference(const ContextOptions& /*options*/) {}
 };
 
+template <>
+inline constexpr CacheOrder kCacheOrder<Reference> = CacheOrder::by_position;
+
 }  // namespace lamina

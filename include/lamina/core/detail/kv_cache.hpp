@@ -2,153 +2,102 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <limits>
 #include <span>
 #include <utility>
 #include <vector>
 
-#include <lamina/core/backend.hpp>
-#include <lamina/core/cache_view.hpp>
+#include <lamina/core/detail/cache_array.hpp>
+#include <lamina/core/detail/cache_plan.hpp>
 #include <lamina/core/tensor.hpp>
 
 namespace lamina::detail {
 
-inline constexpr Index kMaxSlots = Index{1} << 24;
-
-inline DType cache_type(Precision precision, CacheFormat format) {
-  return format == CacheFormat::int8 ? DType::i8 : precision == Precision::fast ? DType::f16 : DType::f32;
-}
-
-inline Index slots_for(Index positions) {
-  if (positions < 0 || positions > kMaxSlots) {
-    throw InputError("a cache of ", positions, " positions is beyond the limit of ", kMaxSlots);
-  }
-  return round_up(positions, CacheShape::kTile);
-}
-
-/// The sizes of the two arrays of one layer of one stream, of which the values follow the keys.
-struct CacheBytes {
-  Index keys = 0;
-  Index values = 0;
-
-  CacheBytes() = default;
-  CacheBytes(const CacheShape& shape, Index slots, DType dtype) {
-    const Index widest = std::max(shape.head_dim, shape.value_dim);
-    if (shape.heads <= 0 || shape.head_dim <= 0 || shape.window < 0 || widest > kMaxSlots / shape.heads) {
-      throw InputError("a cache cannot have ", shape.heads, " heads of ", shape.head_dim, " and window ", shape.window);
-    }
-    if (shape.value_dim < 0 || (shape.keys_are_values && shape.value_size() != shape.head_dim)) {
-      throw InputError("a cache with keys of ", shape.head_dim, " cannot have values of ", shape.value_dim);
-    }
-    const auto of = [&](Index padded) {
-      return shape.heads * slots * (padded * bits_of(dtype) / 8 + (dtype == DType::i8 ? 4 : 0));
-    };
-    keys = of(shape.padded_dim());
-    values = shape.keys_are_values ? 0 : of(shape.padded_value_size());
-    if (both() > Index{1} << 41) throw ResourceError("out of memory: one layer's cache would take ", both(), " bytes");
-  }
-
-  Index both() const { return keys + values; }
-  CacheLayer layer_at(std::byte* start, Index slots) const {
-    return {start, values == 0 ? start : start + keys, slots};
-  }
-};
-
-template <class B>
-void check_cache_shape(const CacheShape& shape) {
-  if (shape.value_size() != shape.head_dim) require_attention_variants<B>("a size of values unlike that of keys");
-  if (shape.keys_are_values) require_attention_variants<B>("a cache of keys alone");
-  if (shape.memory_rows != 0) require_attention_variants<B>("a memory in a state");
-}
-
-inline void check_dynamic_rope(Index max_positions, Index position, Index rows) {
-  if (rows <= max_positions - position) return;
-  throw InputError("lamina implements dynamic RoPE only within max_position_embeddings, which is ", max_positions, "; ",
-                   position, " positions are used and ", rows, " more do not fit");
-}
-
-/// The keys and values of every layer of one stream, in one block. A layer with a window is a ring, just large enough
-/// for the window and the rows of one step.
+/// The keys and values of every layer of one stream, in one block that is replaced by a larger one as the stream grows.
+/// Operations find the block through the directory, whose address stays, so a recorded step outlasts a move.
 template <Memory M>
 class KvCache {
  public:
-  KvCache(std::vector<CacheShape> shapes, DType dtype, Index capacity, Index step_rows)
-      : KvCache(std::move(shapes), dtype, capacity, step_rows, {}) {}
-
-  KvCache(const KvCache& other)
-      : KvCache(other.shapes_, other.dtype_, other.capacity_, other.step_rows_, other.layers_) {
-    M::copy(storage_.data(), other.storage_.data(), storage_.size());
+  KvCache(CachePlan plan, CacheOrder order)
+      : plan_(std::move(plan)), order_(order), layers_(plan_.layers()), directory_(1, plan_.layers()) {
+    move_to(plan_.least_room(0), *this, 0);
   }
-  KvCache(KvCache&&) noexcept = default;
-  KvCache& operator=(KvCache&&) noexcept = default;
-  ~KvCache() = default;
 
-  const std::vector<CacheShape>& shapes() const { return shapes_; }
-  DType dtype() const { return dtype_; }
-  Index capacity() const { return capacity_; }
-  Index step_rows() const { return step_rows_; }
+  /// A copy of the memories and the first `positions`.
+  KvCache(const KvCache& other, Index room, Index positions)
+      : plan_(other.plan_), order_(other.order_), directory_(1, plan_.layers()) {
+    move_to(plan_.least_room(room), other, positions);
+  }
+
+  const CachePlan& plan() const { return plan_; }
   Index bytes() const { return storage_.size(); }
   const CacheLayer* directory() const { return directory_.data(); }
+  const CacheLayer& layer(Index index) const { return layers_[index]; }
 
-  Index remembered(Index layer) const { return layers_[layer].remembered; }
+  /// The positions that fit without a move.
+  Index room() const { return room_; }
+
+  CacheArray array(Index layer, bool keys) const { return array(layer, keys, layers_[layer].slots); }
 
   void set_remembered(auto& ctx, Index layer, Index rows) {
     layers_[layer].remembered = rows;
     ctx.write(directory_.slice_cols(layer, 1), std::span(&layers_[layer], 1));
   }
 
-  /// The least of the layers' limits, which may be below the capacity.
-  Index max_positions() const { return max_positions_; }
-
-  /// Whether a layer's keys are turned with LongRoPE's long factors.
-  bool is_long(Index layer) const {
-    return shapes_[layer].short_capacity > 0 && capacity_ > shapes_[layer].short_capacity;
-  }
-
-  Index slots(Index layer) const {
-    if (shapes_[layer].memory_rows != 0) return slots_for(shapes_[layer].memory_rows);
-    const Index window = shapes_[layer].window;
-    return slots_for(window == 0 ? capacity_ : std::min(capacity_, window - 1 + step_rows_));
-  }
-
-  /// Whether a query at `position` still finds all its keys, when the positions before `written` have been stored.
-  bool still_holds(Index position, Index written) const {
-    for (Index layer = 0; layer < std::ssize(shapes_); ++layer) {
-      if (shapes_[layer].memory_rows != 0) continue;
-      const Index window = shapes_[layer].window;
-      const Index oldest_needed = window == 0 ? 0 : std::max<Index>(0, position - window + 1);
-      if (oldest_needed < position && oldest_needed < written - slots(layer)) return false;
+  /// Takes a new block with that room, and the memories and first `positions` of `source`, which may be this cache and
+  /// has its plan. If it throws, nothing has changed.
+  void move_to(Index room, const KvCache& source, Index positions) {
+    BasicTensor<M, std::byte> storage(1, plan_.bytes(room));
+    std::vector<CacheLayer> layers;
+    layers.reserve(plan_.layers());
+    std::byte* next = storage.data();
+    for (Index layer = 0; layer < plan_.layers(); next += plan_.bytes(layer++, room).both()) {
+      layers.push_back(plan_.bytes(layer, room).layer_at(next, plan_.slots(layer, room)));
+      layers.back().remembered = source.layers_[layer].remembered;
+      copy_layer(layer, layers.back(), source.layers_[layer], positions);
     }
-    return true;
+    M::copy_from_host(directory_.data(), layers.data(), layers.size() * sizeof(CacheLayer));
+    storage_ = std::move(storage);
+    layers_ = std::move(layers);
+    const bool whole = storage_.size() == plan_.bytes(plan_.capacity());
+    room_ = whole ? plan_.capacity() : round_up(room, CacheShape::kTile);
   }
 
  private:
-  /// `original` is empty, or the layers of the cache whose memories this one will hold.
-  KvCache(std::vector<CacheShape> shapes, DType dtype, Index capacity, Index step_rows,
-          std::span<const CacheLayer> original)
-      : shapes_(std::move(shapes)), dtype_(dtype), capacity_(capacity), step_rows_(step_rows) {
-    Index bytes = 0;
-    for (Index layer = 0; layer < std::ssize(shapes_); ++layer) bytes += bytes_of(layer).both();
-    storage_ = BasicTensor<M, std::byte>(1, bytes);
-    for (const CacheShape& shape : shapes_) {
-      if (shape.max_positions > 0) max_positions_ = std::min(max_positions_, shape.max_positions);
-    }
-    std::byte* next = storage_.data();
-    for (Index layer = 0; layer < std::ssize(shapes_); next += bytes_of(layer++).both()) {
-      layers_.push_back(bytes_of(layer).layer_at(next, slots(layer)));
-      if (!original.empty()) layers_.back().remembered = original[layer].remembered;
-    }
-    directory_ = BasicTensor<M, CacheLayer>(1, std::ssize(layers_));
-    M::copy_from_host(directory_.data(), layers_.data(), layers_.size() * sizeof(CacheLayer));
+  CacheArray array(Index layer, bool keys, Index slots) const {
+    const CacheShape& shape = plan_.shapes()[layer];
+    return {order_, shape.heads, keys ? shape.head_dim : shape.value_size(), slots, plan_.dtype(), keys};
   }
 
-  CacheBytes bytes_of(Index layer) const { return {shapes_[layer], slots(layer), dtype_}; }
+  void copy_layer(Index layer, const CacheLayer& to, const CacheLayer& from, Index positions) const {
+    const CacheShape& shape = plan_.shapes()[layer];
+    const Index used = shape.memory_rows != 0 ? slots_for(from.remembered) : plan_.slots(layer, positions);
+    if (used == 0) return;
+    if (order_ == CacheOrder::unknown) return M::copy(to.keys, from.keys, plan_.bytes(layer, plan_.capacity()).both());
+    const auto copy_array = [&](void* target, const void* origin, bool keys) {
+      for (const auto part : {&CacheArray::elements, &CacheArray::scales}) {
+        const CacheArray::Runs read = (array(layer, keys, from.slots).*part)();
+        const CacheArray::Runs written = (array(layer, keys, to.slots).*part)();
+        copy_runs(static_cast<std::byte*>(target) + written.start, to.slots * read.per_slot,
+                  static_cast<const std::byte*>(origin) + read.start, from.slots * read.per_slot, used * read.per_slot,
+                  read.count);
+      }
+    };
+    copy_array(to.keys, from.keys, true);
+    if (!shape.keys_are_values) copy_array(to.values, from.values, false);
+  }
 
-  std::vector<CacheShape> shapes_;
-  DType dtype_;
-  Index capacity_;
-  Index step_rows_;
-  Index max_positions_ = std::numeric_limits<Index>::max();
+  static void copy_runs(std::byte* to, Index to_stride, const std::byte* from, Index from_stride, Index bytes,
+                        Index count) {
+    if constexpr (requires { M::copy_runs(to, to_stride, from, from_stride, bytes, count); }) {
+      if (count > 0) M::copy_runs(to, to_stride, from, from_stride, bytes, count);
+    } else {
+      for (Index run = 0; run < count; ++run) M::copy(to + run * to_stride, from + run * from_stride, bytes);
+    }
+  }
+
+  CachePlan plan_;
+  CacheOrder order_;
+  Index room_ = 0;
   BasicTensor<M, std::byte> storage_;
   std::vector<CacheLayer> layers_;
   BasicTensor<M, CacheLayer> directory_;  // A copy of the layers.

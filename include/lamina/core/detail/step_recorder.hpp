@@ -116,8 +116,8 @@ class StepRecorder {
   }
 
   /// Inside the step: the batch of an added table.
-  Batch<B> batch(Context<B>& ctx, const Table& table) const {
-    return {ctx, segments_of(table), (*this)[table.entries].data()};
+  Batch<B> batch(Context<B>& ctx, const Table& table, Cut cut = {}) const {
+    return {ctx, segments_of(table), (*this)[table.entries].data(), cut};
   }
 
   /// After the step, whose host code a replay skips.

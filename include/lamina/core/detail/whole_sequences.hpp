@@ -5,7 +5,7 @@
 #include <span>
 
 #include <lamina/core/context.hpp>
-#include <lamina/core/detail/kv_cache.hpp>
+#include <lamina/core/detail/cache_plan.hpp>
 
 namespace lamina::detail {
 

@@ -21,6 +21,8 @@
   INSTANTIATE class State<Cpu>;                             \
   INSTANTIATE class Batch<Cpu>;                             \
   INSTANTIATE class Sampler<Cpu>;                           \
+  INSTANTIATE class detail::DecodeLoop<Cpu>;                \
+  INSTANTIATE class detail::LoneDecoder<Cpu>;               \
   INSTANTIATE class Embedding<Cpu>;                         \
   INSTANTIATE class RMSNorm<Cpu>;                           \
   INSTANTIATE class Rope<Cpu>;                              \
@@ -29,8 +31,7 @@
   INSTANTIATE class LoRALinear<Cpu, GPTQLinear<Cpu>>;       \
   LAMINA_PROJECTION_INSTANCES(INSTANTIATE, Linear<Cpu>)     \
   LAMINA_PROJECTION_INSTANCES(INSTANTIATE, GPTQLinear<Cpu>) \
-  LAMINA_PROJECTION_INSTANCES(INSTANTIATE, AutoLinear<Cpu>) \
-  INSTANTIATE class Generator<Cpu, CausalLm<Cpu, AutoLinear<Cpu>>>;
+  LAMINA_PROJECTION_INSTANCES(INSTANTIATE, AutoLinear<Cpu>)
 // NOLINTEND(bugprone-macro-parentheses)
 
 namespace lamina {

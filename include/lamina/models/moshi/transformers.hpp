@@ -24,7 +24,9 @@ class MoshiTemporal {
     }
   }
 
-  State<B> make_state(const Context<B>& ctx, const StateOptions& options = {StateOptions::kEndless, 1}) const {
+  State<B> make_state(const Context<B>& ctx,
+                      const StateOptions& options = {
+                          .capacity = StateOptions::kEndless, .step_rows = 1, .preallocate = true}) const {
     return layers_.make_state(ctx, options);
   }
 

@@ -57,7 +57,7 @@ inline text::Chat open_chat_format(const TextFiles& files, const text::Tokenizer
 inline GenerateOptions read_generation_options(const LocatedModel& model) {
   const LoadOptions& load = model.options.load;
   const bool adapter_has_them = !load.adapter.empty() && is_present(load.adapter / "generation_config.json");
-  return GenerateOptions::read(adapter_has_them ? load.adapter : model.folder, load.notice);
+  return read_generation(adapter_has_them ? load.adapter : model.folder, load.notice, true);
 }
 
 }  // namespace lamina::detail

@@ -1,67 +1,25 @@
 #pragma once
 
-#include <algorithm>
 #include <filesystem>
 #include <functional>
 #include <memory>
-#include <span>
 #include <string_view>
+#include <utility>
 
 #include <lamina/checkpoint/load.hpp>
-#include <lamina/core/function_ref.hpp>
-#include <lamina/generate/generate.hpp>
+#include <lamina/checkpoint/lora.hpp>
+#include <lamina/pipelines/detail/text_model.hpp>
 #include <lamina/pipelines/options.hpp>
 
 namespace lamina::detail {
 
-/// A loaded language model with one stream of ids, whatever its type and backend.
-class TokenStream {
- public:
-  virtual ~TokenStream() = default;
-
-  virtual Index capacity() const = 0;
-
-  /// Keeps the first `positions`, or none if a window has overwritten them. Returns how many it kept.
-  virtual Index rewind(Index positions) = 0;
-
-  /// Continues `prompt`, whose start the stream already holds.
-  virtual Generation generate(std::span<const TokenId> prompt, const GenerateOptions& options,
-                              const TokenCallback& on_token) = 0;
-};
-
-template <Backend B, class Model>
-class TokenStreamOf final : public TokenStream {
- public:
-  /// The context comes first, so that a missing device is found before the weights load.
-  TokenStreamOf(const ContextOptions& options, FunctionRef<Model()> load_model, Index capacity)
-      : ctx_(options), model_(load_model()), state_(model_.make_state(ctx_, StateOptions{.capacity = capacity})) {}
-
-  Index capacity() const override { return state_.capacity(); }
-
-  Index rewind(Index positions) override {
-    positions = std::min(positions, state_.position());
-    state_.rewind(state_.can_rewind(positions) ? positions : 0);
-    return state_.position();
-  }
-
-  Generation generate(std::span<const TokenId> prompt, const GenerateOptions& options,
-                      const TokenCallback& on_token) override {
-    Generator<B, Model> generator(ctx_, model_, state_, options.sampling);
-    generator.remember(prompt.first(state_.position()));
-    return lamina::generate(generator, prompt.subspan(state_.position()), options, on_token);
-  }
-
- private:
-  Context<B> ctx_;
-  Model model_;
-  State<B> state_;
-};
-
-/// The job that TextPipeline opens.
+/// The job that TextPipeline and TextEngine open. A model that is opened `beside` another shares its context.
 struct TextJob {
   static constexpr std::string_view kKind = "a text model";
 
-  std::function<std::unique_ptr<TokenStream>(const std::filesystem::path& folder, const PipelineOptions&)> open;
+  std::function<std::shared_ptr<AnyTextModel>(const std::filesystem::path& folder, const PipelineOptions&,
+                                              const AnyTextModel* beside)>
+      open;
 };
 
 /// Says what a stream's capacity means for a model that was made for `limit` positions and has a layer of this shape.
@@ -77,8 +35,8 @@ inline void tell_of_capacity(const NoticeCallback& notice, Index capacity, Index
 }
 
 template <Backend B, class Model, class Config>
-std::unique_ptr<TokenStream> open_token_stream(const std::filesystem::path& folder, const Config& config,
-                                               const PipelineOptions& options) {
+std::shared_ptr<AnyTextModel> open_text_model(const std::filesystem::path& folder, const Config& config,
+                                              const PipelineOptions& options, const AnyTextModel* beside) {
   Index limit = StateOptions::kEndless;
   if constexpr (requires { Index{config.max_positions}; }) limit = config.max_positions;
   const Index capacity = options.capacity_for(limit);
@@ -87,8 +45,13 @@ std::unique_ptr<TokenStream> open_token_stream(const std::filesystem::path& fold
     if (!config.blocks.empty()) layer = config.blocks.front().attention.cache_shape();
   }
   tell_of_capacity(options.load.notice, capacity, limit, layer);
-  const auto load_model = [&] { return load<Model>(open_checkpoint(folder), config, options.load); };
-  return std::make_unique<TokenStreamOf<B, Model>>(options.context, load_model, capacity);
+  // The context comes first, so that a missing device is found before the weights load.
+  auto ctx = TextModelOn<B>::context_for(options.context, beside);
+  const std::shared_ptr<const Model> model(new Model(load<Model>(open_checkpoint(folder), config, options.load)));
+  auto adapt = [model, config](const std::filesystem::path& adapter) {
+    return load_adapter<B>(*model, config, adapter);
+  };
+  return std::make_shared<TextModelOn<B>>(std::move(ctx), model, std::move(adapt), capacity);
 }
 
 }  // namespace lamina::detail

@@ -93,7 +93,7 @@ tools::BenchReport bench_text(const PipelineOptions& options, const BenchRequest
   const Index steps = request.new_tokens.value_or(32);
   std::vector<State<B>> states;
   while (std::ssize(states) < request.streams) {
-    states.push_back(model.make_state(ctx, {.capacity = std::ssize(prompt) + steps}));
+    states.push_back(model.make_state(ctx, {.capacity = std::ssize(prompt) + steps, .preallocate = true}));
   }
   model(ctx, std::span(prompt).first(1), states[0]);  // Brings mapped weights into memory.
   harness.repeat([&] {

@@ -27,7 +27,7 @@ class FrameStream {
         audio_token_(voice.audio_token.value_or(config().audio_token)),
         frame_(checked_levels(options.codebooks)),
         logits_(config().codebook_size + 1),
-        state_(model.backbone().make_state(ctx, {.capacity = options.capacity})),
+        state_(model.backbone().make_state(ctx, {.capacity = options.capacity, .preallocate = true})),
         depth_(model.depth().make_frame(ctx)),
         sampler_(ctx, config().codebook_size, options.sampling),
         first_logits_(ctx.tensor(1, std::ssize(logits_))),

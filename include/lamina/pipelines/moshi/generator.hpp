@@ -23,7 +23,7 @@ struct MoshiState {
   /// A `capacity` limits the steps; the memory is that of the window at most.
   template <class P>
   MoshiState(const Context<B>& ctx, const Moshi<B, P>& model, Index capacity = StateOptions::kEndless)
-      : temporal(model.temporal().make_state(ctx, {capacity, 1})),
+      : temporal(model.temporal().make_state(ctx, {.capacity = capacity, .step_rows = 1, .preallocate = true})),
         said(1 + model.config().codebooks),
         heard(model.config().codebooks) {}
 

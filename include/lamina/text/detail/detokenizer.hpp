@@ -67,7 +67,7 @@ class Detokenizer {
       text.erase(start, strip_.size());
     }
     if (text.size() > start) state.stripped = strip_count_;
-    if (!cleans_up_) return;
+    if (!cleans_up_ || state.keeps_spaces) return;
     const std::string_view fresh = std::string_view(text).substr(start);
     const std::size_t settled = at_end ? fresh.size() : trim_end(fresh, awaits_clean_up).size();
     std::string clean;

@@ -81,6 +81,9 @@ class Queue {
   /// Whether a kernel may start before the last one has ended, on devices that allow it. It changes no result.
   void overlap_kernels(bool overlap) { overlap_ = overlap && may_overlap_; }
 
+  /// Makes the context's device the current one of the calling thread.
+  friend void adopt_thread(const Queue& queue) { check(cudaSetDevice(queue.device_), "choose the context's device"); }
+
   template <class T = float>
   DeviceTensor<T> scratch(Index rows, Index cols) {
     return {rows, cols, pool()};
@@ -162,11 +165,15 @@ class Queue {
     Owned<cudaGraphExec_t, cudaGraphExecDestroy> executable;
   };
 
-  static Index attribute(cudaDeviceAttr which) {
+  static int current_device() {
     int device = 0;
-    int value = 0;
     check(cudaGetDevice(&device), "start the CUDA backend");
-    check(cudaDeviceGetAttribute(&value, which, device), "start the CUDA backend");
+    return device;
+  }
+
+  static Index attribute(cudaDeviceAttr which) {
+    int value = 0;
+    check(cudaDeviceGetAttribute(&value, which, current_device()), "start the CUDA backend");
     return value;
   }
 
@@ -243,6 +250,7 @@ class Queue {
   }
 
   Precision precision_;
+  int device_ = current_device();
   Index multiprocessors_ = attribute(cudaDevAttrMultiProcessorCount);
   Index shared_bytes_limit_ = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
   bool tensor_kernels_ = switched_on("LAMINA_CUDA_TENSOR_KERNELS");

@@ -85,6 +85,14 @@ class DeviceMemory {
     move(to, from, bytes, cudaMemcpyHostToDevice);
   }
 
+  /// `count` runs of `bytes` in one call, where a call for each would cost more than the copy.
+  static void copy_runs(void* to, std::size_t to_stride, const void* from, std::size_t from_stride, std::size_t bytes,
+                        std::size_t count) {
+    check(cudaMemcpy2DAsync(to, to_stride, from, from_stride, bytes, count, cudaMemcpyDeviceToDevice, cudaStreamLegacy),
+          "copy ", bytes * count, " bytes");
+    finish(cudaStreamLegacy);
+  }
+
  private:
   static void move(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind) {
     if (bytes == 0) return;

@@ -18,7 +18,8 @@ inline StateOptions endless_stream(const MimiStateOptions& options) {
   }
   return {.capacity = StateOptions::kEndless,
           .step_rows = MimiConfig::kFrameSteps * options.step_frames,
-          .widen_steps = false};
+          .widen_steps = false,
+          .preallocate = true};
 }
 
 /// The segments of a part of each stream, which takes `rows` rows a frame.

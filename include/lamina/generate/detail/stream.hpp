@@ -1,0 +1,74 @@
+#pragma once
+
+#include <algorithm>
+#include <exception>
+#include <span>
+#include <vector>
+
+#include <lamina/generate/detail/answer.hpp>
+#include <lamina/generate/detail/ban_list.hpp>
+#include <lamina/generate/detail/ban_mask.hpp>
+#include <lamina/generate/sampler.hpp>
+
+namespace lamina::detail {
+
+/// What the decode loop knows of one stream.
+template <Backend B>
+struct Stream {
+  State<B>* state;
+  Sampler<B> sampler;
+  BanList bans = {};
+  BanMask<B> mask = {};
+  Answer* answer = nullptr;  ///< Takes the chosen tokens. Without one, there is no rule to stop by.
+
+  std::vector<TokenId> text = {};  ///< The ids that are known of it.
+  Index unfed = 0;                 ///< The last of them, which the state lacks.
+  Index new_tokens = 0;            ///< Chosen since the last prompt.
+
+  Index rows = 0;                   ///< Of the unfed ids, those that enter in the coming step,
+  std::vector<TokenId> draft = {};  ///< and the guesses that follow them there.
+  std::exception_ptr error = {};    ///< What went wrong with it alone in the last step.
+
+  /// Whether the coming step ends in a token.
+  bool chooses() const { return rows == unfed && (answer == nullptr || !answer->ended()); }
+
+  /// Whether its prompt is behind it.
+  bool answering() const { return unfed == 1 && new_tokens > 0; }
+
+  void ban(Context<B>& ctx, Index vocab_size, const TokenBans& banned, std::span<const TokenId> stop_ids) {
+    bans.set(banned, stop_ids);
+    if (bans.active()) mask.set(ctx, vocab_size, bans.always());
+  }
+
+  /// Adds ids that the state holds or is about to, before any that it lacks.
+  void remember(Context<B>& ctx, std::span<const TokenId> ids) {
+    sampler.remember(ctx, ids);
+    bans.append(ids);
+    text.insert(text.end() - unfed, ids.begin(), ids.end());
+  }
+
+  /// Drops the ids that the state lacks, and lets `prompt` follow the others.
+  void begin(Context<B>& ctx, std::span<const TokenId> prompt) {
+    text.resize(std::min(std::ssize(text) - unfed, state->position()));
+    unfed = new_tokens = 0;
+    remember(ctx, prompt);
+    unfed = std::ssize(prompt);
+  }
+
+  /// Plans a step of up to `most_rows`. Only a stream that is answering fills them with a draft.
+  void plan(Index most_rows) {
+    most_rows = std::min(most_rows, state->step_rows());
+    rows = std::min(unfed, most_rows);
+    draft.clear();
+    if (answer == nullptr || !answering() || !chooses()) return;
+    draft = answer->draft(text, std::min(most_rows, StateAccess::limit(*state) - state->position()) - 1);
+  }
+};
+
+/// Throws unless a model of that vocabulary can take the prompt.
+inline void check_prompt(std::span<const TokenId> prompt, Index vocab_size) {
+  if (prompt.empty()) throw InputError("the input is empty; a model needs at least one token or row");
+  for (const TokenId id : prompt) check_id(id, vocab_size);
+}
+
+}  // namespace lamina::detail
