@@ -1,1 +1,4 @@
-lamina_add_library_tests(generate.cpp)
+lamina_add_library_tests(generate.cpp json_matcher.cpp)
+
+add_executable(json_matcher_driver json_matcher_driver.cpp)
+target_link_libraries(json_matcher_driver PRIVATE lamina_program)
