@@ -27,6 +27,7 @@
 #include "../support/files.hpp"
 #include "chat_template.hpp"
 #include "hub_replies.hpp"
+#include "json_matcher.hpp"
 #include "merges.hpp"
 #include "pickle.hpp"
 #include "pipeline_settings.hpp"
@@ -132,6 +133,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
           {"gptq", gptq},
           {"chat_template", fuzz_chat_template},
           {"hub_replies", fuzz_hub_replies},
+          {"json_matcher", fuzz_json_matcher},
           {"merges", fuzz_merges},
           {"pickle", fuzz_pickle},
           {"pipeline_settings", fuzz_pipeline_settings},
