@@ -8,6 +8,11 @@ add_executable(bench_native EXCLUDE_FROM_ALL typed_model.cpp)
 target_link_libraries(bench_native PRIVATE lamina::native lamina_warnings)
 set_target_properties(bench_native PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # Linted once, as bench_dispatched.
 
+if(TARGET lamina::text)
+  add_executable(bench_json_matcher json_matcher.cpp)
+  target_link_libraries(bench_json_matcher PRIVATE lamina_program lamina::text)
+endif()
+
 find_package(benchmark REQUIRED)
 add_executable(bench_layers cpu.cpp)
 target_link_libraries(bench_layers PRIVATE lamina_program benchmark::benchmark)
