@@ -58,7 +58,7 @@ class SchemaReader {
   void gather_words(const Json& value, std::vector<std::string>& words) const {
     if (value.is_string()) {
       words.push_back(string_of(value));
-    } else if (value.is_number()) {
+    } else if (value.is_number() && !may_be_rounded(value)) {
       for (const std::string& spelling : spellings_of(value, grammar_.integers_take_point)) words.push_back(spelling);
     } else if (value.is_array()) {
       for (const Json& item : items_of(value)) gather_words(item, words);
