@@ -126,6 +126,17 @@ TEST_CASE("whitespace and nesting stop at their limits, with room left to finish
   takes(pair, {std::string(126, '[') + R"({"a":[]})" + std::string(126, ']')});
 }
 
+TEST_CASE("a schema may require all of the nesting, and no more") {
+  const auto nested = [](int levels) {
+    const auto level = [](int at) {
+      return concat('"', at, R"(": {"type": "array", "minItems": 1, "items": {"$ref": "#/$defs/)", at + 1, "\"}}");
+    };
+    return concat(R"({"$ref": "#/$defs/0", "$defs": {)", listed(levels, level), ",\"", levels, R"(": true}})");
+  };
+  takes(nested(128), {std::string(128, '[') + "1" + std::string(128, ']')});
+  refused(nested(129), {"no value satisfies"});
+}
+
 TEST_CASE("a JSON mask changes only the logits of the tokens that cannot come next") {
   const std::string longer(40, 'x');
   JsonMatcher matcher(JsonSchema(R"({"items": {"anyOf": [{"maxLength": 2}, {"const": "xxxx"}]}})"),
