@@ -11,6 +11,8 @@ set_target_properties(bench_native PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # Lin
 if(TARGET lamina::text)
   add_executable(bench_json_matcher json_matcher.cpp)
   target_link_libraries(bench_json_matcher PRIVATE lamina_program lamina::text)
+  add_executable(bench_engine engine.cpp)
+  target_link_libraries(bench_engine PRIVATE lamina_program lamina::text)
 endif()
 
 find_package(benchmark REQUIRED)

@@ -1,5 +1,6 @@
 // A chat service with OpenAI's protocol, on loopback only:
-//   example_server MODEL --port N [--precision fast|exact] [--weights stored|int8|int4] [--max-requests N]
+//   example_server MODEL --port N [--precision fast|exact] [--weights stored|int8|int4] [--context N] [--max-requests
+//   N]
 #include <iostream>
 #include <map>
 #include <random>
@@ -193,16 +194,18 @@ int main(int argc, char** argv) try {
   std::string precision = "fast";
   std::string weights = "stored";
   int port = 0;
+  PipelineOptions options;
   EngineOptions limits{.max_requests = 32};
   CLI::App flags("Serves /v1/chat/completions on 127.0.0.1");
   flags.add_option("MODEL", model, "A folder or hub name")->required();
   flags.add_option("--port", port, "0 takes a free one")->required()->check(CLI::Range(0, 65535));
   flags.add_option("--precision", precision)->check(CLI::IsMember({"fast", "exact"}));
   flags.add_option("--weights", weights)->check(CLI::IsMember(formats));
+  flags.add_option("--context", options.capacity, "The most positions of a request");
   flags.add_option("--max-requests", limits.max_requests, "Running or waiting")->check(CLI::Range(1, 1024));
   CLI11_PARSE(flags, argc, argv);
 
-  PipelineOptions options{.load = {.weights = formats.at(weights)}};
+  options.load.weights = formats.at(weights);
   options.load.notice = [](std::string_view notice) { std::cerr << notice << '\n'; };
   if (precision == "exact") options.context.precision = Precision::exact;
   TextEngine engine(hub::resolve(model), options, {.require_chat_format = true}, limits);

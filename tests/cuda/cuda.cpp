@@ -9,6 +9,7 @@ using Tested = Cuda;
 #include "choice_cases.hpp"
 #include "expert_cases.hpp"
 #include "fusion_cases.hpp"
+#include "generate_cases.hpp"
 #include "instruction_cases.hpp"
 #include "kernel_cases.hpp"
 #include "ops/table.hpp"

@@ -35,6 +35,7 @@
 #include "quantised.hpp"
 #include "saved.hpp"
 #include "sentencepiece.hpp"
+#include "state.hpp"
 #include "tokenizer_settings.hpp"
 #include "word_pieces.hpp"
 
@@ -141,6 +142,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
           {"quantised", fuzz_quantised},
           {"saved", fuzz_saved},
           {"sentencepiece", fuzz_sentencepiece},
+          {"state", fuzz_state},
           {"tokenizer_settings", fuzz_tokenizer_settings},
           {"word_pieces", fuzz_word_pieces},
       }

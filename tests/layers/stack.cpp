@@ -20,9 +20,10 @@ BlockOptions block_with(AttentionOptions attention) {
   return {.attention = attention, .mlp = {kWidth, 40}};
 }
 
+/// The weights are float32, since against BF16 some processors round the input of many rows and not that of few.
 template <class B>
 Stack<B> make_stack(const std::vector<BlockOptions>& blocks) {
-  return load<Stack<B>>(random_weights(), blocks, {.threads = 1});
+  return load<Stack<B>>(random_weights({.dtype = DType::f32}), blocks, {.threads = 1});
 }
 
 template <class B>

@@ -7,6 +7,7 @@
 
 #include <lamina/checkpoint/save.hpp>
 #include <lamina/pipelines/text.hpp>
+#include <lamina/pipelines/text_engine.hpp>
 #include <lamina/pipelines/text_families.hpp>
 
 #include "support/tiny_llama.hpp"
@@ -218,6 +219,53 @@ TEST_CASE("a capacity past the model's own limit gives a notice") {
   const TextPipeline past(folder.path(), options);
   REQUIRE(notices.size() == 1);
   CHECK(notices[0].find("1024 positions, not 1025") != std::string::npos);
+}
+
+TEST_CASE("a folder's stop strings end a pipeline's answer") {
+  const ChatFolder folder;
+  write_file(folder / "generation_config.json", R"({"max_new_tokens": 12, "stop_strings": "e"})");
+  int notices = 0;
+  TextPipeline model(folder.path(), {.load = {.notice = [&](std::string_view) { ++notices; }}});
+  const TokenId letter = model.tokenizer().encode("e").at(0);
+  model.generation().logit_bias[letter] = 1000.0F;
+  const TextReply reply = model.chat("Hello");
+  CHECK(reply.reason == StopReason::stop_string);
+  CHECK(reply.text.empty());
+  CHECK(notices == 0);
+}
+
+TEST_CASE("a text engine answers as a pipeline does, with a draft model too") {
+  const ChatFolder folder;
+  const std::vector<text::Message> conversation{{text::Role::user, "Hello"}};
+  TextPipeline alone(folder.path(), kExact);
+  TextEngine engine(folder.path(), kExact, {.draft = folder.path()});
+  Request reply = engine.reply(conversation, engine.defaults());
+  Request completion = engine.complete("Once upon", engine.defaults());
+  const Generation replied = reply.wait();
+  CHECK(replied.text == alone.reply(conversation).text);
+  CHECK(replied.accepted_tokens > 0);
+  CHECK(completion.wait().text == alone.complete("Once upon").text);
+  check_error<InputError>([&] { engine.complete("a", {.adapter = "absent"}).wait(); }, {"absent"});
+  check_error<InputError>([&] { engine.complete("a", {.chat = {.tools = {"{}"}}}).wait(); }, {"tools"});
+}
+
+TEST_CASE("a text engine's requests take adapters by name") {
+  const std::filesystem::path base = golden("llama-peft");
+  const TextOptions text{.tokenizer = fixture("text/smollm")};
+  const auto alone = [&](const std::filesystem::path& adapter) {
+    TextPipeline model(base, {.load = {.adapter = adapter}, .context = kExact.context}, text);
+    model.generation().max_tokens = 8;
+    return model.complete("!").tokens;
+  };
+  TextEngine engine(base, kExact, text);
+  engine.add_adapter("tuned", base / "adapter");
+  TextRequestOptions options = engine.defaults();
+  options.generation.max_tokens = 8;
+  Request plain = engine.complete("!", options);
+  options.adapter = "tuned";
+  CHECK(engine.complete("!", options).wait().tokens == alone(base / "adapter"));
+  CHECK(plain.wait().tokens == alone({}));
+  CHECK(alone({}) != alone(base / "adapter"));
 }
 
 }  // namespace lamina::test::text_pipeline
