@@ -1,14 +1,17 @@
-// Times the engine and speculation at int4, each beside its baseline in the same run: bench_engine LLAMA_FOLDER
-// The folder needs trained weights and a chat template, as speculation depends on what the model says.
+// Times the engine and speculation at int4, each beside its baseline in the same run:
+//   bench_engine LLAMA_FOLDER [SMALLER_LLAMA_FOLDER]
+// A folder needs trained weights and a chat template, as speculation depends on what the model says.
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <random>
 #include <string>
 #include <thread>
+#include <tuple>
 #include <vector>
 
 #include <lamina/generate/engine.hpp>
+#include <lamina/generate/model_drafter.hpp>
 #include <lamina/lamina.hpp>
 #include <lamina/models/llama.hpp>
 #include <lamina/text/chat.hpp>
@@ -24,6 +27,14 @@ constexpr Index kStreams = 16;
 constexpr Index kPromptTokens = 32;
 constexpr Index kNewTokens = 128;
 
+constexpr const char* kText =
+    "The harbour office opens at seven in the morning, when the first boats come back with their catch. Each skipper "
+    "reports the wieght of the fish, the place where they were caught, and the number of people on board. The clerk "
+    "writes all of it in a large green book, which is sent to the capital at the end of every month. In winter the "
+    "office closes early, becuase the road along the cliff is dangerous after dark. Visitors who want to see the old "
+    "lighthouse must ask for the key at the counter, leave their name and address, and bring it back before four "
+    "o'clock. Dogs are welcome on the pier, but they have to stay on a lead near the market hall.";
+
 double seconds(auto work) {
   const Clock::time_point start = Clock::now();
   work();
@@ -31,11 +42,11 @@ double seconds(auto work) {
 }
 
 /// Prints the median and the range of what `round` returns.
-void report(const char* what, auto round) {
+void report(const std::string& what, auto round) {
   std::vector<double> figures(kRounds);
   std::ranges::generate(figures, round);
   std::ranges::sort(figures);
-  std::printf("%-66s %.3f (%.3f to %.3f)\n", what, figures[kRounds / 2], figures.front(), figures.back());
+  std::printf("%-66s %.3f (%.3f to %.3f)\n", what.c_str(), figures[kRounds / 2], figures.front(), figures.back());
 }
 
 class Bench {
@@ -76,26 +87,48 @@ class Bench {
     return first_token() / cold;
   }
 
-  /// Tokens a second with n-gram drafts over those without, from the first token on.
-  double speculation(const std::string& question, float temperature) {
+  /// Tokens a second with drafts over those without, once the model has read the prompt.
+  double speculation(const std::string& question, float temperature, GenerateOptions options) {
     const Ids prompt = chat_.encode(std::vector{text::Message{text::Role::user, question}});
     const SamplingOptions sampling{.temperature = temperature, .top_k = 50, .seed = random_()};
-    const auto rate = [&](const Drafter& drafter) {
+    options.max_tokens = 200;
+    options.stop_ids = chat_.stop_ids();
+    const auto rate = [&](const GenerateOptions& chosen) {
       auto state = model_.make_state(ctx_);
       const Tensor<Cpu> logits = model_(ctx_, prompt, state);
       Generator generator(ctx_, model_, state, sampling);
       generator.remember(prompt);
-      const GenerateOptions options{.max_tokens = 200, .stop_ids = chat_.stop_ids(), .drafter = drafter};
-      const double time = seconds([&] { last_ = generate(generator, logits.view(), options); });
+      const double time = seconds([&] { last_ = generate(generator, logits.view(), chosen); });
       return static_cast<double>(last_.tokens.size()) / time;
     };
-    const double plain = rate({});
-    return rate(draft_from_ngrams) / plain;
+    const double plain = rate({.max_tokens = options.max_tokens, .stop_ids = options.stop_ids});
+    return rate(options) / plain;
   }
 
-  void describe_last() const {
-    std::printf("  in the last round, %ld of %ld drafted tokens were right, in an answer of %zu\n",
-                static_cast<long>(last_.accepted_tokens), static_cast<long>(last_.drafted_tokens), last_.tokens.size());
+  /// `drafting` gives the options of a round.
+  void report_speculation(const std::string& drafts, auto drafting) {
+    const std::string text = kText;
+    for (const auto& [task, question, temperature] : std::vector<std::tuple<std::string, std::string, float>>{
+             {"a text to repeat", "Repeat this text exactly:\n\n" + text, 0.0F},
+             {"a text to rewrite", "Rewrite this text, and correct its spelling mistakes:\n\n" + text, 0.0F},
+             {"a story at temperature 0.8", "Write a long story about a lighthouse keeper.", 0.8F}}) {
+      report(std::string(drafts).append(" on ").append(task).append(", over none"),
+             [&, asked = question, heat = temperature] { return speculation(asked, heat, drafting()); });
+      std::printf("  in the last round, %ld of %ld drafted tokens were right, in an answer of %zu\n",
+                  static_cast<long>(last_.accepted_tokens), static_cast<long>(last_.drafted_tokens),
+                  last_.tokens.size());
+    }
+  }
+
+  void report_drafts_of(const std::filesystem::path& folder) {
+    const auto smaller = load<Llama<Cpu>>(folder, {.weights = WeightFormat::int4});
+    const auto size = [](const Llama<Cpu>& model) {
+      return static_cast<float>(std::ssize(model.config().blocks) * model.config().width * model.config().width);
+    };
+    report_speculation("a model's drafts", [&] {
+      return GenerateOptions{.drafter = ModelDrafter(ctx_, smaller),
+                             .draft_cost = GenerateOptions().draft_cost + size(smaller) / size(model_)};
+    });
   }
 
  private:
@@ -130,28 +163,16 @@ class Bench {
   Generation last_;
 };
 
-constexpr const char* kCopying = R"(Rewrite this text, and correct its spelling mistakes:
-
-The harbour office opens at seven in the morning, when the first boats come back with their catch. Each skipper reports
-the wieght of the fish, the place where they were caught, and the number of people on board. The clerk writes all of it
-in a large green book, which is sent to the capital at the end of every month. In winter the office closes early,
-becuase the road along the cliff is dangerous after dark. Visitors who want to see the old lighthouse must ask for the
-key at the counter, leave their name and address, and bring it back before four o'clock. Dogs are welcome on the pier,
-but they have to stay on a lead near the market hall.)";
-
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc != 2) throw InputError("expected one argument, the folder of a Llama");
+  if (argc != 2 && argc != 3) throw InputError("usage: bench_engine LLAMA_FOLDER [SMALLER_LLAMA_FOLDER]");
   Bench bench(argv[1]);
   report("16 requests at once, over a bare loop", [&] { return bench.batching(0.0); });
   report("16 requests within a tenth of its time, over a bare loop", [&] { return bench.batching(0.1); });
   report("time to start after a shared prefix of 1000, over the first's", [&] { return bench.shared_prefix(); });
-  report("n-gram drafts on a text to correct, over none", [&] { return bench.speculation(kCopying, 0.0F); });
-  bench.describe_last();
-  report("n-gram drafts on a story at temperature 0.8, over none",
-         [&] { return bench.speculation("Write a long story about a lighthouse keeper.", 0.8F); });
-  bench.describe_last();
+  bench.report_speculation("n-gram drafts", [] { return GenerateOptions{.drafter = draft_from_ngrams}; });
+  if (argc == 3) bench.report_drafts_of(argv[2]);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

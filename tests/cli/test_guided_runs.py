@@ -1,6 +1,7 @@
 """`run` with stop strings, JSON and drafts."""
 
 import json
+import re
 
 import jsonschema
 import pytest
@@ -56,10 +57,10 @@ def test_a_schema_is_refused_by_its_keyword(model, tmp_path):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_a_draft_model_changes_no_answer(model, backend):
-    flags = ("run", model, "--max-tokens", 12, *EXACT)
+    flags = ("run", model, "--max-tokens", 70, *EXACT)
     drafted = lamina(*flags, "--draft", model, stdin="one\ntwo\n", backend=backend)
     assert drafted.out == lamina(*flags, stdin="one\ntwo\n").out
-    assert drafted.err.count("9 of 9 drafted tokens were right") == 2
+    assert len(re.findall(r"^([1-9]\d*) of \1 drafted tokens were right", drafted.err, re.M)) == 2
 
 
 def test_ngram_drafts_change_no_answer(model):

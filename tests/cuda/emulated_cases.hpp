@@ -47,7 +47,8 @@ TEST_CASE("a decode step is one graph launch, allocates nothing and returns four
     CHECK(after.synchronisations == before.synchronisations + 1);
     CHECK(after.allocations == before.allocations);
     CHECK(after.bytes_to_host == before.bytes_to_host + 4);
-    CHECK(after.bytes_to_device == before.bytes_to_device + sizeof(SegmentEntry) + sizeof(float));
+    CHECK(after.bytes_to_device ==
+          before.bytes_to_device + sizeof(SegmentEntry) + 32);  // An id and a draw, each aligned.
   }
   CHECK(emulator::device_bytes_in_use() == 0);
 }

@@ -238,7 +238,7 @@ TEST_CASE("drafts that fail become rare") {
   const Generation result = rig.run({.max_tokens = 300, .drafter = flawed_oracle(rig.prompt, plain, 1)});
   CHECK(result.tokens == plain);
   CHECK(result.drafted_tokens > 3);
-  CHECK(result.drafted_tokens < 15);
+  CHECK(static_cast<float>(result.drafted_tokens) * GenerateOptions().draft_cost < 0.05F * 300);
 }
 
 TEST_CASE("n-grams draft what followed the longest match, and go round a loop") {

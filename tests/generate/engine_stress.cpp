@@ -88,6 +88,7 @@ TEST_CASE("2000 requests with cancels, bad inputs and adapters are all answered,
     for (std::thread& client : clients) client.join();
     while (engine.load().running + engine.load().waiting > 0) std::this_thread::yield();
     CHECK(engine.load().bytes <= kBudget);
+    ctx.trim();  // The pool is as large as the largest step so far, which is a matter of chance.
     const auto usage = ::mallinfo2();
     heap.push_back(std::max<Index>(0, static_cast<Index>(usage.uordblks + usage.hblkhd) - engine.load().bytes));
   }
@@ -95,7 +96,8 @@ TEST_CASE("2000 requests with cancels, bad inputs and adapters are all answered,
   CHECK(counts[whole] > 700);
   CHECK(std::min({counts[cancelled].load(), counts[refused].load(), counts[failed].load()}) > 100);
   CHECK(counts[whole] + counts[cancelled] + counts[refused] + counts[failed] == 2000);
-  CHECK(heap.back() - heap[2] < 300000);  // About 200 bytes for each request in between.
+  // The least of three, as an ended request may not be freed yet. The bound is 100 bytes for each request in between.
+  CHECK(std::min({heap[7], heap[8], heap[9]}) - std::min({heap[1], heap[2], heap[3]}) < 120000);
 }
 
 }  // namespace lamina::test::engine_stress

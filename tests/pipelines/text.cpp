@@ -239,7 +239,10 @@ TEST_CASE("a text engine answers as a pipeline does, with a draft model too") {
   const std::vector<text::Message> conversation{{text::Role::user, "Hello"}};
   TextPipeline alone(folder.path(), kExact);
   TextEngine engine(folder.path(), kExact, {.draft = folder.path()});
-  Request reply = engine.reply(conversation, engine.defaults());
+  TextRequestOptions eager = engine.defaults();
+  CHECK(eager.generation.draft_cost == GenerateOptions().draft_cost + 1.0F);
+  eager.generation.draft_cost = 0.0F;
+  Request reply = engine.reply(conversation, eager);
   Request completion = engine.complete("Once upon", engine.defaults());
   const Generation replied = reply.wait();
   CHECK(replied.text == alone.reply(conversation).text);

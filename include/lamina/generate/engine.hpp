@@ -93,7 +93,7 @@ Request Engine<B>::submit(std::span<const TokenId> prompt, GenerateOptions optio
   detail::check_adapter_scale(adapter_scale);
   Jobs one;
   const auto& job = one.emplace_back(prompt, std::move(options),
-                                     detail::Adaptation<B>{std::move(adapter), adapter_scale}, vocab_size_);
+                                     detail::AdapterUse<B>{std::move(adapter), adapter_scale}, vocab_size_);
   Request request(job.mailbox);
   {
     const std::scoped_lock lock(mutex_);

@@ -40,8 +40,10 @@ struct GenerateOptions {
   std::optional<JsonMatcher> json = {};  ///< Keeps the answer to JSON. Each answer works on a copy.
   /// Asks for each token's log-probability, with this many of the likeliest tokens in its place.
   std::optional<Index> top_scores = {};
-  Drafter drafter = {};                  ///< Turns speculation on.
-  Index max_draft = 15;                  ///< The most drafted tokens in one step.
+  Drafter drafter = {};  ///< Turns speculation on.
+  Index max_draft = 15;  ///< The most drafted tokens in one step.
+  /// What a drafted token costs, in plain steps. For a ModelDrafter, add its model's size over the larger one's.
+  float draft_cost = 0.15F;
   std::function<bool()> cancelled = {};  ///< Is asked before each step, those of a long prompt too.
   /// Ends with one more step, so that the state holds the token chosen last and the next prompt can simply follow.
   bool feed_last = false;

@@ -125,6 +125,7 @@ LAMINA_BODY void GenerateOptions::check(Index vocab_size) const {
   bans.check();
   demand(max_tokens >= 0, "max_tokens", max_tokens, "0 or more");
   demand(max_draft >= 0, "max_draft", max_draft, "0 or more");
+  demand(draft_cost >= 0.0F && std::isfinite(draft_cost), "draft_cost", draft_cost, "0 or more");
   demand(top_scores.value_or(0) >= 0, "top_scores", top_scores.value_or(0), "0 or more");
   demand(std::isfinite(presence_penalty), "presence_penalty", presence_penalty, "a finite number");
   demand(std::isfinite(frequency_penalty), "frequency_penalty", frequency_penalty, "a finite number");

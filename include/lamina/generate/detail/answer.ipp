@@ -16,6 +16,7 @@ LAMINA_BODY Answer::Answer(const GenerateOptions& options, Index vocab_size, Pie
       on_piece_(std::move(on_piece)),
       rules_(options),
       decoder_(options.decoder),
+      pace_(options.draft_cost),
       ended_(options.max_tokens == 0) {
   options.check(vocab_size);
 }
@@ -83,7 +84,7 @@ LAMINA_BODY bool Answer::show(std::size_t bytes, bool all_tokens) {
 LAMINA_BODY std::vector<TokenId> Answer::draft(std::span<const TokenId> text, Index most) {
   most = std::min({most, options_.max_draft, options_.max_tokens - std::ssize(result_.tokens) - 1});
   if (!options_.drafter || most <= 0) return {};
-  most = std::min(most, pace_.allowance());
+  most = pace_.allowance(most);
   std::vector<TokenId> ids = most == 0 ? std::vector<TokenId>() : options_.drafter(text, most);
   ids.resize(std::min(most, std::ssize(ids)));
   ids.erase(std::ranges::find_if(ids, [&](TokenId id) { return id < 0 || id >= vocab_size_; }), ids.end());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <exception>
 #include <span>
 #include <utility>
@@ -28,7 +29,7 @@ class DecodeLoop {
 
   /// Runs the planned rows of each stream, and chooses tokens for those whose input ends there. If the model throws,
   /// the streams are as they were. What goes wrong with one stream's choice is left in its `error`.
-  void step(Streams streams);
+  void step(Streams streams) { step(streams, false); }
 
   /// Whether a step that threw had already moved its states on, as when the device fails during the choices.
   bool has_advanced() const { return advanced_; }
@@ -36,7 +37,8 @@ class DecodeLoop {
   /// Chooses one token from logits that the caller has, and throws what goes wrong.
   void choose(Stream<B>& stream, MutableView<B> logits);
 
-  /// Plans and runs a step of one stream, and throws what goes wrong.
+  /// Plans and runs a step of one stream, and throws what goes wrong. Its choice may be recorded with the step, so
+  /// every call must bring the same sampler and ban mask, or else plain greedy ones.
   void step_alone(Stream<B>& stream);
 
  private:
@@ -51,9 +53,10 @@ class DecodeLoop {
     Index position() const { return stream->state->position() - unchecked(); }
   };
 
-  Tensor<B> run_model(Streams streams, Outputs outputs, Index rows_out);
+  void step(Streams streams, bool alone);
+  Tensor<B> run_model(Streams streams, Outputs outputs, Index rows_out, bool alone);
   void take_turns(MutableView<B> logits);
-  void launch_choice(const Turn& turn, MutableView<B> row, MutableView<B, TokenId> id, View<B> uniform);
+  void launch_choices(MutableView<B> logits);
   void settle(Turn& turn, View<B> row, TokenId id);
 
   /// One stream's fault ends its turn and no other's.
@@ -71,6 +74,8 @@ class DecodeLoop {
   StepRecorder<B> recorder_;
   Tensor<B> replayed_logits_;  // A recording keeps none of its own tensors.
   Index logit_cols_ = 0;       // As last seen: a model may give logits for other ids than it takes.
+  Tensor<B, TokenId> chosen_;
+  bool chose_in_step_ = false;
   bool advanced_ = false;
   bool varied_ = false;  // Whether there have been steps of several shapes to record.
   std::vector<TokenId> ids_;
@@ -81,7 +86,7 @@ class DecodeLoop {
 };
 
 template <Backend B>
-void DecodeLoop<B>::step(Streams streams) {
+void DecodeLoop<B>::step(Streams streams, bool alone) {
   const bool drafts = std::ranges::any_of(streams, [](const Stream<B>* stream) { return !stream->draft.empty(); });
   advanced_ = false;
   ids_.clear();
@@ -95,7 +100,7 @@ void DecodeLoop<B>::step(Streams streams) {
   }
   const Outputs outputs = drafts ? Outputs::all : turns_.empty() ? Outputs::none : Outputs::last;
   const Index rows_out = drafts ? std::ssize(ids_) : std::ssize(streams);
-  const Tensor<B> logits = run_model(streams, outputs, rows_out);
+  const Tensor<B> logits = run_model(streams, outputs, rows_out, alone);
   advanced_ = true;
   for (Stream<B>* stream : streams) stream->unfed -= stream->rows;
   take_turns(logits.empty() ? replayed_logits_.view() : logits.view());
@@ -103,10 +108,11 @@ void DecodeLoop<B>::step(Streams streams) {
 
 /// Returns no logits if there are none, or they are in `replayed_logits_`.
 template <Backend B>
-Tensor<B> DecodeLoop<B>::run_model(Streams streams, Outputs outputs, Index rows_out) {
+Tensor<B> DecodeLoop<B>::run_model(Streams streams, Outputs outputs, Index rows_out, bool alone) {
   const auto answers = [](const Stream<B>* stream) { return stream->answering() && stream->chooses(); };
   const bool replays = Implements<B, op::Replay> && std::ranges::all_of(streams, answers);
   const Cut cut{std::ranges::any_of(streams, [](const Stream<B>* stream) { return stream->rows < stream->unfed; })};
+  Stream<B>& first = *streams.front();
   recorder_.begin();
   const auto table = recorder_.add_table(segments_);
   const auto ids = recorder_.add(ids_);
@@ -117,13 +123,24 @@ Tensor<B> DecodeLoop<B>::run_model(Streams streams, Outputs outputs, Index rows_
     varied_ = varied_ || rows_out > 1;
     when = varied_ ? Record::on_repeat : Record::at_once;
   }
+  chose_in_step_ = replays && alone && rows_out == 1 && !first.wants_host_logits();
+  typename StepRecorder<B>::template Input<float> uniform;
+  typename StepRecorder<B>::template Input<TokenId> banned;
+  if (chose_in_step_) {
+    recorder_.assume(chosen_.view());
+    uniform = recorder_.add(std::array{first.sampler.draw()});
+    banned = recorder_.add(first.banned_next(first.state->position() + 1));
+  }
   Tensor<B> logits;
   recorder_.run(ctx_, when, [&] {
     Tensor<B> made = model_(ctx_, recorder_[ids].reshaped(1), recorder_.batch(ctx_, table, cut), outputs);
     if (outputs == Outputs::none) return;
     check_shape("the model's logits", made, rows_out, made.cols());
+    if (chose_in_step_) first.choose(ctx_, chosen_.slice_rows(0, 1), made, recorder_[banned], recorder_[uniform]);
     if constexpr (Implements<B, op::Replay>) {
-      if (replays) return ctx_(op::Copy{}, replayed_logits_.slice_rows(0, rows_out), made);
+      const Index cols = chose_in_step_ ? 1 : made.cols();  // The first is enough to tell a row of NaN.
+      if (replays)
+        return ctx_(op::Copy{}, replayed_logits_.slice_rows(0, rows_out).slice_cols(0, cols), made.slice_cols(0, cols));
     }
     logits = std::move(made);
   });
@@ -137,20 +154,10 @@ void DecodeLoop<B>::take_turns(MutableView<B> logits) {
   while (!turns_.empty()) {
     logit_cols_ = logits.cols();
     const Index count = std::ssize(turns_);
-    const Tensor<B, TokenId> chosen = ctx_.template tensor<TokenId>(count, 1);
-    const Tensor<B> uniforms = ctx_.tensor(count, 1);
-    uniforms_.clear();
-    for (const Turn& turn : turns_) uniforms_.push_back(turn.stream->sampler.draw());
-    if (std::ranges::any_of(turns_, [](const Turn& turn) { return !turn.stream->sampler.greedy(); }))
-      ctx_.write(uniforms, uniforms_);
-    for (Index at = 0; at < count; ++at) {
-      guard(turns_[at], [&] {
-        launch_choice(turns_[at], logits.slice_rows(turns_[at].row, 1), chosen.slice_rows(at, 1),
-                      uniforms.slice_rows(at, 1));
-      });
-    }
+    if (chosen_.rows() < count) chosen_ = Tensor<B, TokenId>(2 * count, 1);
+    if (!std::exchange(chose_in_step_, false)) launch_choices(logits);
     ids_.resize(count);
-    ctx_.read(chosen, ids_);
+    ctx_.read(chosen_.slice_rows(0, count), ids_);
     for (Index at = 0; at < count; ++at) {
       Turn& turn = turns_[at];
       guard(turn, [&] { settle(turn, logits.slice_rows(turn.row, 1), ids_[at]); });
@@ -163,20 +170,28 @@ void DecodeLoop<B>::take_turns(MutableView<B> logits) {
 }
 
 template <Backend B>
-void DecodeLoop<B>::launch_choice(const Turn& turn, MutableView<B> row, MutableView<B, TokenId> id, View<B> uniform) {
-  Stream<B>& stream = *turn.stream;
-  if (stream.answer != nullptr && stream.answer->rules().reads_logits()) {
-    host_logits_.resize(row.cols());
-    ctx_.read(row, host_logits_);
-    stream.answer->rules().apply(host_logits_, stream.text);
-    if (stream.answer->rules().changes_logits()) ctx_.write(row, host_logits_);
+void DecodeLoop<B>::launch_choices(MutableView<B> logits) {
+  const Tensor<B> uniforms = ctx_.tensor(std::ssize(turns_), 1);
+  uniforms_.clear();
+  for (const Turn& turn : turns_) uniforms_.push_back(turn.stream->sampler.draw());
+  if (std::ranges::any_of(turns_, [](const Turn& turn) { return !turn.stream->sampler.greedy(); }))
+    ctx_.write(uniforms, uniforms_);
+  for (Index at = 0; at < std::ssize(turns_); ++at) {
+    Stream<B>& stream = *turns_[at].stream;
+    const MutableView<B> row = logits.slice_rows(turns_[at].row, 1);
+    guard(turns_[at], [&] {
+      if (stream.wants_host_logits()) {
+        host_logits_.resize(row.cols());
+        ctx_.read(row, host_logits_);
+        stream.answer->rules().apply(host_logits_, stream.text);
+        if (stream.answer->rules().changes_logits()) ctx_.write(row, host_logits_);
+      }
+      const std::span<const TokenId> banned = stream.banned_next(turns_[at].position());
+      const Tensor<B, TokenId> uploaded =
+          banned.empty() ? Tensor<B, TokenId>() : ctx_.upload(banned, std::ssize(banned));
+      stream.choose(ctx_, chosen_.slice_rows(at, 1), row, uploaded, uniforms.slice_rows(at, 1));
+    });
   }
-  if (stream.bans.active()) {
-    if (stream.new_tokens > 0) stream.bans.append({&stream.text.back(), 1});
-    const std::span<const TokenId> banned = stream.bans.list(stream.new_tokens, turn.position());
-    stream.mask.apply(ctx_, row, ctx_.upload(banned, std::ssize(banned)));
-  }
-  stream.sampler.choose_with(ctx_, id, row, uniform);
 }
 
 template <Backend B>
@@ -202,6 +217,7 @@ template <Backend B>
 void DecodeLoop<B>::choose(Stream<B>& stream, MutableView<B> logits) {
   check_shape("the last logits of a prompt", logits, 1, logits.cols());
   stream.draft.clear();
+  chose_in_step_ = false;
   turns_.assign({{&stream}});
   take_turns(logits);
   if (stream.error) std::rethrow_exception(std::exchange(stream.error, {}));
@@ -211,7 +227,7 @@ template <Backend B>
 void DecodeLoop<B>::step_alone(Stream<B>& stream) {
   Stream<B>* const only = &stream;
   stream.plan(stream.state->step_rows());
-  step({&only, 1});
+  step({&only, 1}, true);
   if (stream.error) std::rethrow_exception(std::exchange(stream.error, {}));
 }
 

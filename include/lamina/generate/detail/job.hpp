@@ -16,10 +16,10 @@ namespace lamina::detail {
 /// One request inside an engine. Its parts point at each other, so it never moves.
 template <Backend B>
 struct Job {
-  Job(std::span<const TokenId> ids, GenerateOptions given, Adaptation<B> adapted, Index vocab_size)
+  Job(std::span<const TokenId> ids, GenerateOptions given, AdapterUse<B> adapted, Index vocab_size)
       : options(std::move(given)),
         answer(options, vocab_size, [this](const Piece& piece) { mailbox->post(piece); }),
-        adaptation(std::move(adapted)),
+        adapter_use(std::move(adapted)),
         prompt(ids.begin(), ids.end()) {
     answer.result().prompt_tokens = std::ssize(prompt);
   }
@@ -47,7 +47,7 @@ struct Job {
   std::shared_ptr<Mailbox> mailbox = std::make_shared<Mailbox>();
   GenerateOptions options;
   Answer answer;
-  Adaptation<B> adaptation;
+  AdapterUse<B> adapter_use;
   std::vector<TokenId> prompt;
   std::optional<State<B>> state;    ///< While it runs.
   std::optional<Stream<B>> stream;  ///< From its first step on, even if it must wait again.

@@ -17,19 +17,19 @@ inline Index shared_length(std::span<const TokenId> a, std::span<const TokenId> 
 
 /// Keys and values serve only a stream with the adapter that made them.
 template <Backend B>
-struct Adaptation {
+struct AdapterUse {
   std::shared_ptr<const Adapter<B>> adapter;
   float scale = 1.0F;
 
-  static Adaptation of(const State<B>& state) { return {state.adapter(), state.adapter_scale()}; }
-  bool operator==(const Adaptation&) const = default;
+  static AdapterUse of(const State<B>& state) { return {state.adapter(), state.adapter_scale()}; }
+  bool operator==(const AdapterUse&) const = default;
 };
 
 /// How much of `wanted` a state can supply, whose positions hold the start of `text`.
 template <Backend B>
 Index reusable_length(const State<B>& state, std::span<const TokenId> text, std::span<const TokenId> wanted,
-                      const Adaptation<B>& adaptation) {
-  if (Adaptation<B>::of(state) != adaptation) return 0;
+                      const AdapterUse<B>& adapter_use) {
+  if (AdapterUse<B>::of(state) != adapter_use) return 0;
   const Index length = shared_length(text.first(state.position()), wanted);
   return state.can_rewind(length) ? length : 0;
 }
@@ -53,11 +53,11 @@ class PrefixStore {
   }
 
   /// The most of `wanted` that one state holds. That state becomes newest().
-  Index find(std::span<const TokenId> wanted, const Adaptation<B>& adaptation) {
+  Index find(std::span<const TokenId> wanted, const AdapterUse<B>& adapter_use) {
     Index longest = 0;
     auto best = kept_.begin();
     for (auto kept = kept_.begin(); kept != kept_.end(); ++kept) {
-      const Index length = reusable_length(kept->state, kept->text, wanted, adaptation);
+      const Index length = reusable_length(kept->state, kept->text, wanted, adapter_use);
       if (length <= longest) continue;
       longest = length;
       best = kept;
@@ -79,10 +79,10 @@ class PrefixStore {
   /// Of two states where one can stand for the other, only the longer stays.
   void keep(State<B> state, std::vector<TokenId> text) {
     text.resize(state.position());
-    const Adaptation<B> adaptation = Adaptation<B>::of(state);
-    if (most_ == 0 || find(text, adaptation) == std::ssize(text)) return;
+    const AdapterUse<B> adapter_use = AdapterUse<B>::of(state);
+    if (most_ == 0 || find(text, adapter_use) == std::ssize(text)) return;
     kept_.remove_if([&](const Kept& kept) {
-      return reusable_length(state, text, kept.text, Adaptation<B>::of(kept.state)) == std::ssize(kept.text);
+      return reusable_length(state, text, kept.text, AdapterUse<B>::of(kept.state)) == std::ssize(kept.text);
     });
     kept_.push_front({std::move(state), std::move(text)});
     if (size() > most_) drop_oldest();

@@ -156,7 +156,7 @@ void Scheduler<B>::admit() {
 template <Backend B>
 bool Scheduler<B>::awaits_prefix(const Job<B>& job) const {
   return std::ranges::any_of(running_, [&](const Job<B>& other) {
-    if (other.over() || other.adaptation != job.adaptation || other.stream->answering()) return false;
+    if (other.over() || other.adapter_use != job.adapter_use || other.stream->answering()) return false;
     return shared_length(other.text(), job.reusable_text()) >= other.state->position() + kWorthWaitingFor;
   });
 }
@@ -165,12 +165,12 @@ bool Scheduler<B>::awaits_prefix(const Job<B>& job) const {
 template <Backend B>
 State<B> Scheduler<B>::starting_state(const Job<B>& job, Index room) {
   const Index bytes = budget_.plan.bytes(room);
-  const Index kept = prefixes_.find(job.reusable_text(), job.adaptation);
+  const Index kept = prefixes_.find(job.reusable_text(), job.adapter_use);
   Index length = kept;
   const State<B>* source = nullptr;
   for (const Job<B>& other : running_) {
     const Index held =
-        other.over() ? 0 : reusable_length(*other.state, other.text(), job.reusable_text(), job.adaptation);
+        other.over() ? 0 : reusable_length(*other.state, other.text(), job.reusable_text(), job.adapter_use);
     if (held <= length) continue;
     length = held;
     source = &*other.state;
@@ -187,7 +187,7 @@ State<B> Scheduler<B>::starting_state(const Job<B>& job, Index room) {
   make_space(bytes);
   if (source != nullptr) return StateAccess::fork(*source, length, room);
   State<B> state = model_.make_state(loop_.ctx(), budget_.options);
-  state.attach(job.adaptation.adapter, job.adaptation.scale);
+  state.attach(job.adapter_use.adapter, job.adapter_use.scale);
   state.reserve(room);
   return state;
 }

@@ -55,6 +55,22 @@ struct Stream {
     unfed = std::ssize(prompt);
   }
 
+  bool wants_host_logits() const { return answer != nullptr && answer->rules().reads_logits(); }
+
+  /// The ids that the next choice bans besides the constant ones, at that position. Call it once for each choice.
+  std::span<const TokenId> banned_next(Index position) {
+    if (!bans.active()) return {};
+    if (new_tokens > 0) bans.append({&text.back(), 1});
+    return bans.list(new_tokens, position);
+  }
+
+  /// The part of a choice that runs in backend memory.
+  void choose(Context<B>& ctx, MutableView<B, TokenId> id, MutableView<B> logits, View<B, TokenId> banned,
+              View<B> uniform) const {
+    if (bans.active()) mask.apply(ctx, logits, banned);
+    sampler.choose_with(ctx, id, logits, uniform);
+  }
+
   /// Plans a step of up to `most_rows`. Only a stream that is answering fills them with a draft.
   void plan(Index most_rows) {
     most_rows = std::min(most_rows, state->step_rows());

@@ -37,6 +37,7 @@ class TextFront {
     const LocatedModel draft = text.draft.empty() ? LocatedModel() : locate_draft(families, model, text.draft);
     model_ = job_.open(model.folder, model.options, nullptr);
     if (text.draft.empty()) return;
+    defaults_.draft_cost += static_cast<float>(stored_bytes(draft.folder) / std::max(1.0, stored_bytes(model.folder)));
     defaults_.drafter = families.job_for<TextJob>(draft.folder).open(draft.folder, draft.options, &*model_)->drafter();
   }
 
@@ -82,6 +83,13 @@ class TextFront {
     if (options.decoder) return;
     options.decoder = text::StreamDecoder(tokenizer_, {.clean_up_spaces = !options.json});
     for (const TokenId id : after) options.decoder.push(id);
+  }
+
+  static double stored_bytes(const std::filesystem::path& folder) {
+    const WeightSource source = open_checkpoint(folder);
+    double bytes = 0.0;
+    for (const auto& [key, tensor] : source.tensors) bytes += static_cast<double>(tensor.bytes().size());
+    return bytes;
   }
 
   /// The draft is loaded like the model, but for the model's adapter and what names its keys.
