@@ -22,7 +22,7 @@ using namespace lamina;
 using Ids = std::vector<TokenId>;
 using Clock = std::chrono::steady_clock;
 
-constexpr int kRounds = 7;
+constexpr int kRounds = 11;
 constexpr Index kStreams = 16;
 constexpr Index kPromptTokens = 32;
 constexpr Index kNewTokens = 128;

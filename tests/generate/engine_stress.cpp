@@ -73,6 +73,7 @@ TEST_CASE("2000 requests with cancels, bad inputs and adapters are all answered,
   }
   constexpr Index kBudget = 1200000;
   const Drafter drafter = ModelDrafter(ctx, model, {.capacity = 200});
+  for (TokenId id = 0; id < 4; ++id) drafter(Ids{id}, 1);  // It has all its states from here on.
   Engine engine(ctx, model, {.max_streams = 6, .max_requests = 10, .memory_bytes = kBudget, .prompt_rows = 24});
   std::array<std::atomic<int>, outcomes> counts{};
   std::vector<Index>

@@ -43,7 +43,7 @@ struct GenerateOptions {
   Drafter drafter = {};  ///< Turns speculation on.
   Index max_draft = 15;  ///< The most drafted tokens in one step.
   /// What a drafted token costs, in plain steps. For a ModelDrafter, add its model's size over the larger one's.
-  float draft_cost = 0.15F;
+  float draft_cost = 0.2F;
   std::function<bool()> cancelled = {};  ///< Is asked before each step, those of a long prompt too.
   /// Ends with one more step, so that the state holds the token chosen last and the next prompt can simply follow.
   bool feed_last = false;
