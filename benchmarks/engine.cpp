@@ -1,5 +1,6 @@
 // Times the engine and speculation at int4, each beside its baseline in the same run:
 //   bench_engine LLAMA_FOLDER [SMALLER_LLAMA_FOLDER]
+// With a second folder, it times only that model's drafts.
 // A folder needs trained weights and a chat template, as speculation depends on what the model says.
 #include <algorithm>
 #include <chrono>
@@ -168,11 +169,11 @@ class Bench {
 int main(int argc, char** argv) try {
   if (argc != 2 && argc != 3) throw InputError("usage: bench_engine LLAMA_FOLDER [SMALLER_LLAMA_FOLDER]");
   Bench bench(argv[1]);
+  if (argc == 3) return bench.report_drafts_of(argv[2]), 0;
   report("16 requests at once, over a bare loop", [&] { return bench.batching(0.0); });
   report("16 requests within a tenth of its time, over a bare loop", [&] { return bench.batching(0.1); });
   report("time to start after a shared prefix of 1000, over the first's", [&] { return bench.shared_prefix(); });
   bench.report_speculation("n-gram drafts", [] { return GenerateOptions{.drafter = draft_from_ngrams}; });
-  if (argc == 3) bench.report_drafts_of(argv[2]);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

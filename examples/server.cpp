@@ -63,11 +63,14 @@ class Completion {
       return write(streams_ ? "data: " + dump(value) + "\n\n" : dump(value));
     };
     try {
-      const auto on_piece = [&](const Piece& piece) { return !streams_ || emit(reply(piece, nullptr)); };
+      const auto on_piece = [&](const Piece& piece) {
+        scores_.insert(scores_.end(), piece.scores.begin(), piece.scores.end());
+        return !streams_ || emit(reply(piece, nullptr));
+      };
       const auto answer = request_.wait_for(std::chrono::milliseconds(50), on_piece);
       if (!answer) return sink.is_writable();
       const bool cut = answer->reason == StopReason::max_tokens || answer->reason == StopReason::context_full;
-      Json last = reply(streams_ ? Piece() : Piece{{}, answer->text, answer->scores}, cut ? "length" : "stop");
+      Json last = reply(streams_ ? Piece() : Piece{{}, answer->text, scores_}, cut ? "length" : "stop");
       last["usage"] = {{"prompt_tokens", answer->prompt_tokens},
                        {"completion_tokens", answer->tokens.size()},
                        {"total_tokens", answer->prompt_tokens + answer->tokens.size()},
@@ -107,10 +110,11 @@ class Completion {
     } else if (key == "messages") {
       for (const Json& message : value.get<Json::array_t>()) messages_.push_back(read_message(message));
     } else if (key == "max_tokens" || key == "max_completion_tokens") {
-      options.max_tokens = whole(value);
+      options.max_tokens = std::min(whole(value), std::exchange(most_tokens_, whole(value)));
     } else if (key == "seed") {
       options.sampling.seed = whole(value);
     } else if (key == "stop") {
+      if (value.size() > 16) throw InputError("there may be 16 at most");
       for (const Json& stop : value.is_array() ? value : Json::array({value})) options.stop_strings.push_back(stop);
     } else if (key == "logit_bias") {
       for (const auto& [id, bias] : value.get<std::map<std::string, float>>())
@@ -155,6 +159,8 @@ class Completion {
   std::string id_ = "chatcmpl-" + std::to_string(std::random_device()());
   std::time_t created_ = std::time(nullptr);
   std::string model_ = "lamina";
+  Index most_tokens_ = std::numeric_limits<Index>::max();
+  std::vector<TokenScores> scores_;  // Of the tokens that were passed on, which leaves out a stop string's.
   bool streams_ = false;
   bool begun_ = false;
   Request request_;  // Last, as submitting it fills the others.

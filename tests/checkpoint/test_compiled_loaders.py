@@ -32,5 +32,5 @@ def test_the_typed_example_leaves_its_layers_to_the_library(tmp_path):
     compile_with_the_library(next(code for code in examples if "Llama<" in code), "-O2", "-c", "-o", tmp_path / "a.o")
     symbols = subprocess.check_output(["nm", "--demangle", tmp_path / "a.o"], text=True).splitlines()
     assert any(re.search(r" U lamina::CausalLm<.*::CausalLm\(", symbol) for symbol in symbols)
-    assert any(re.search(r" U lamina::Generator<.*::next\(", symbol) for symbol in symbols)
+    assert any(re.search(r" U lamina::detail::LoneDecoder<.*::generate\(", symbol) for symbol in symbols)
     assert [symbol for symbol in symbols if re.search("op::MatMul|op::Attend|Binder::require", symbol)] == []

@@ -88,6 +88,9 @@ def test_biases_and_log_probabilities(client):
     assert text_of(client, logit_bias={str(ord("!")): 100}, max_tokens=3) == "!!!"
     choice = ask(client, logprobs=True, top_logprobs=3).choices[0]
     assert "".join(entry.token for entry in choice.logprobs.content) == choice.message.content
+    cut = ask(client, logprobs=True, stop=choice.message.content[6:9], max_completion_tokens=99).choices[0]
+    assert "".join(entry.token for entry in cut.logprobs.content) == cut.message.content
+    assert len(text_of(client, max_completion_tokens=2)) == 2
     for entry in choice.logprobs.content:
         assert (len(entry.top_logprobs), entry.top_logprobs[0].logprob) == (3, entry.logprob)
         assert 0.5 < sum(math.exp(other.logprob) for other in entry.top_logprobs) <= 1.0001
@@ -110,6 +113,7 @@ def test_response_formats(client):
         ({"messages": [{"role": "user", "content": "a" * 5000}]}, "context is full"),
         ({"temperature": -1}, "temperature"),
         ({"max_tokens": 1.5}, "max_tokens"),
+        ({"stop": ["a"] * 17}, "stop"),
         ({"n": 2}, "n: not supported"),
         ({"tools": []}, "tools"),
         ({"logit_bias": {"4294967297": 1}}, "logit_bias"),

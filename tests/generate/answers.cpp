@@ -211,6 +211,31 @@ TEST_CASE("an answer can be continued after any end, by what is unfed or by feed
   CHECK(reason == StopReason::max_tokens);
 }
 
+TEST_CASE("bans that leave JSON no token are an error, and no stop") {
+  Rig rig;
+  rig.prompt = {20};
+  const TokenBytes bytes({"", "[", "]", "1", ","});
+  const GenerateOptions options{.stop_ids = {0},
+                                .bans = {.no_repeat_ngram_size = 2},
+                                .json = JsonMatcher(JsonSchema(R"({"const": [1, 1, 1]})"), bytes)};
+  check_error<InputError>([&] { rig.run(options); }, {"no token is left", "bans"});
+}
+
+TEST_CASE("the bans of a generator's next answer see the token that feed_last fed") {
+  Rig rig;
+  Generator generator(rig.ctx, rig.model, rig.state);
+  GenerateOptions options{
+      .max_tokens = 1, .bans = {.no_repeat_ngram_size = 1}, .logit_bias = {{7, 99.0F}}, .feed_last = true};
+  CHECK(generate(generator, Ids{1}, options).tokens == Ids{7});
+  CHECK(generate(generator, Ids{2}, options).tokens != Ids{7});
+}
+
+TEST_CASE("a drafting model takes a long prompt one step a call") {
+  Rig rig;
+  const ModelDrafter drafter(rig.ctx, rig.model, {.step_rows = 8});
+  for (const std::size_t guesses : {0, 0, 3}) CHECK(drafter(random_ids(20), 3).size() == guesses);
+}
+
 TEST_CASE("speculation changes no token") {
   check_speculation<Cpu>(60);
   check_speculation<Reference>(20);

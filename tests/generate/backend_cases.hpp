@@ -21,6 +21,11 @@ inline LlamaConfig windowed_config() {
   return config;
 }
 
+/// Config fields. A capacity over 64 takes the long factors.
+inline constexpr const char* kStretchedRope =
+    R"("original_max_position_embeddings": 64, "max_position_embeddings": 4096,
+    "rope_scaling": {"rope_type": "longrope", "short_factor": [1, 1, 1, 1, 1, 1, 1, 1], "long_factor": [9, 9, 9, 9, 9, 9, 9, 9]})";
+
 template <Backend B>
 std::vector<float> logits_after(Context<B>& ctx, const auto& model, State<B>& state, std::span<const TokenId> ids) {
   return ctx.download(model(ctx, ids, state));

@@ -150,6 +150,51 @@ TEST_CASE("under a budget requests wait, and the youngest computes its state aga
   CHECK(engine.submit(Ids{1}, for_tokens(9999)).wait().reason == StopReason::context_full);
 }
 
+TEST_CASE("a long request that has ended leaves its memory to many short ones") {
+  Rig rig;
+  Engine engine(rig.ctx, rig.model, {.memory_bytes = 4 << 20});
+  engine.submit(random_ids(3000), for_tokens(1)).wait();
+  Gate gate(engine);
+  std::vector<Request> requests;
+  requests.reserve(16);
+  for (int count = 0; count < 16; ++count) requests.push_back(engine.submit(random_ids(9), for_tokens(20)));
+  gate.open();
+  for (Request& request : requests) CHECK(request.wait().reused_tokens == 8);
+  CHECK(rig.model.steps.back().size() == 16);
+}
+
+TEST_CASE("nobody waits for the prefix of a prompt that is getting no rows") {
+  Rig rig;
+  Engine engine(rig.ctx, rig.model, {}, {.step_rows = 64});
+  Gate gate(engine);
+  const Request oldest = engine.submit(random_ids(900, 1), for_tokens(1));
+  Request longer = engine.submit(random_ids(1000), for_tokens(1));
+  const Request brief = engine.submit(random_ids(45), for_tokens(1));
+  gate.open();
+  longer.wait();
+  CHECK(rig.model.steps[1] == std::vector<Index>{32, 32});
+  CHECK(rig.model.steps[2] == std::vector<Index>{51, 13});
+}
+
+TEST_CASE("a budget keeps LongRoPE's factors, and dynamic RoPE's limit ends an answer") {
+  Context<Cpu> ctx({Precision::exact, 1});
+  const auto stretched = tiny_llama(kStretchedRope);
+  auto state = stretched.make_state(ctx);
+  const Ids alone = generate(ctx, stretched, state, random_ids(30), {{.temperature = 1.0F}, 35}).tokens;
+  {
+    Engine engine(ctx, stretched, {.memory_bytes = 64 << 10});
+    const Generation result = engine.submit(random_ids(30), {{.temperature = 1.0F}}).wait();
+    CHECK(result.tokens == alone);
+    CHECK(result.reason == StopReason::context_full);
+  }
+  check_error<InputError>([&] { Engine(ctx, stretched, {.memory_bytes = 64 << 10}, {.preallocate = true}); },
+                          {"LongRoPE"});
+  const auto dynamic =
+      tiny_llama(R"("max_position_embeddings": 20, "rope_scaling": {"rope_type": "dynamic", "factor": 2})");
+  Engine engine(ctx, dynamic);
+  CHECK(engine.submit(Ids{1}).wait().tokens.size() == 20);
+}
+
 TEST_CASE("a full queue and bad input are refused at once") {
   Rig rig;
   check_error<InputError>([&] { Engine(rig.ctx, rig.model, {.max_streams = 0}); }, {"max_streams"});

@@ -24,6 +24,17 @@ struct Question {
 
 enum Outcome : std::uint8_t { whole, cancelled, refused, failed, wrong, outcomes };
 
+Request submit_patiently(Engine<Cpu>& engine, const Ids& prompt, const GenerateOptions& options,
+                         const Question& question) {
+  while (true) {
+    try {
+      return engine.submit(prompt, options, question.adapter);
+    } catch (const QueueFull&) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+  }
+}
+
 /// Asks one question in one of the ways that clients do, and says what came of it.
 Outcome ask(Engine<Cpu>& engine, const Question& question, const Drafter& drafter, Dice& dice) {
   Ids prompt = question.prompt;
@@ -36,7 +47,7 @@ Outcome ask(Engine<Cpu>& engine, const Question& question, const Drafter& drafte
   if (way == 4) options.drafter = draft_from_ngrams;
   if (way == 5) options.top_scores = 3;
   try {
-    Request request = engine.submit(prompt, options, question.adapter);
+    Request request = submit_patiently(engine, prompt, options, question);
     if (way == 6) return cancelled;  // By being dropped.
     if (way == 7) request.cancel();
     Index patience = way == 8 || way == 9 ? dice.between(0, 3) : kLongest;
@@ -47,9 +58,6 @@ Outcome ask(Engine<Cpu>& engine, const Question& question, const Drafter& drafte
     if (result.reason != StopReason::cancelled) return result.tokens == question.answer ? whole : wrong;
     const bool agrees = std::ranges::mismatch(result.tokens, question.answer).in1 == result.tokens.end();
     return agrees && (way == 7 || way == 8) ? cancelled : wrong;
-  } catch (const QueueFull&) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    return refused;
   } catch (const InputError&) {
     return way <= 1 ? refused : wrong;
   } catch (const std::range_error&) {

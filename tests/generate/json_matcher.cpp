@@ -84,10 +84,11 @@ TEST_CASE("a JSON number is one that a double can hold") {
 
 TEST_CASE("an enum is matched by value, and a part of a character leads to one of its words") {
   const std::string schema = R"({"enum": ["é", "😀", "ab", 1, 12.5, 1e-7, 1e18, [true], {"a": 0, "b": null}]})";
-  takes(schema, {"\"é\"", R"("\u00E9")", R"("\ud83d\ude00")", R"("a\u0062")", "1", "1.0", "12.5", "1e-07", "1e+18",
+  takes(schema, {"\"é\"", R"("\u00E9")", R"("\ud83d\ude00")", R"("ab")", "1", "1.0", "12.5", "1e-07", "1e+18",
                  "1000000000000000000", "[ true ]", R"({"b":null,"a":0.0})"});
-  stops(schema, {"\"\xC4", "\"\xE0", "\"\xF0\x90", R"("\u01)", R"("\ud83c)", R"("\ud83d\udf)", "\"a\"", "\"ab\\", "2",
-                 "[]", "[true,", R"({"a":0})", "t"});
+  stops(schema, {"\"\xC4", "\"\xE0", "\"\xF0\x90", R"("\u01)", R"("\ud83c)", R"("\ud83d\udf)", "\"a\"", "\"ab\\",
+                 "\"a\\", R"("\u006)", "2", "[]", "[true,", R"({"a":0})", "t"});
+  takes(R"({"const": "\"\\\n/"})", {R"("\"\\\n/")", R"("\u0022\u005c\u000A/")"});
   stops(R"({"enum": ["a", "bcd", 1], "type": "string", "maxLength": 2})", {"\"b", "1"});
 }
 

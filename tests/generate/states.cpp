@@ -81,6 +81,25 @@ TEST_CASE("a state of version 1 opens, and goes on as its ids do") {
   CHECK(max_difference(logits_after(ctx, model, restored, Ids{9}), logits_after(ctx, model, fresh, Ids{9})) < 2e-3);
 }
 
+TEST_CASE("a saved state refuses other slow frequencies of RoPE, and names LongRoPE's rule") {
+  const auto scaled = [](const std::string& factor) {
+    return tiny_llama(R"("rope_theta": 500000, "rope_scaling": {"rope_type": "llama3", "low_freq_factor": 1,
+        "high_freq_factor": 4, "original_max_position_embeddings": 8192, "factor": )" +
+                      factor + "}");
+  };
+  Context<Cpu> ctx;
+  const TempFolder folder;
+  const auto model = scaled("8");
+  auto state = model.make_state(ctx);
+  model(ctx, random_ids(1500), state);
+  save_state(ctx, model, state, folder / "state");
+  check_error<FileError>([&] { restore_state(ctx, scaled("32"), state, folder / "state"); }, {"another model's"});
+  const auto stretched = tiny_llama(kStretchedRope);
+  save_state(ctx, stretched, stretched.make_state(ctx, {.capacity = 64}), folder / "state");
+  state = stretched.make_state(ctx, {.capacity = 65});
+  check_error<FileError>([&] { restore_state(ctx, stretched, state, folder / "state"); }, {"LongRoPE", "capacities"});
+}
+
 TEST_CASE("a saved state refuses another model, adapter, cache or version, and the state stays") {
   const std::filesystem::path base = golden("llama-peft");
   const auto model = load<AutoLlama>(base);

@@ -197,7 +197,7 @@ struct detail::StateAccess {
     state.write(ctx, layer, position, keys, values);
   }
 
-  /// Stands an empty state, whose cache write() has filled, at `position`.
+  /// Stands a state, whose cache write() has filled, at `position`.
   static void place(auto& state, Index position, Index earliest) {
     state.position_ = state.written_ = position;
     state.earliest_ = earliest;

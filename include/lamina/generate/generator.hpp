@@ -114,6 +114,7 @@ Generation LoneDecoder<B>::run(Answer& answer, FunctionRef<void()> first) {
     const bool cut_short = answer.result().reason == StopReason::cancelled && stream_.new_tokens == 0;
     const bool feeds = answer.options().feed_last && !cut_short;
     while (feeds && stream_.unfed > 0 && state().position() < StateAccess::limit(state())) loop_.step_alone(stream_);
+    if (feeds && stream_.unfed == 0 && stream_.new_tokens > 0) stream_.bans.append({&stream_.text.back(), 1});
   } catch (...) {
     stream_.answer = nullptr;
     throw;

@@ -12,8 +12,9 @@
 
 namespace lamina {
 
-/// A Drafter that guesses the greedy tokens of a smaller model with the same tokenizer. It guesses nothing for a text
-/// that passes its capacity or its vocabulary. Copies share up to four states, each of which follows one text.
+/// A Drafter that guesses the greedy tokens of a smaller model with the same tokenizer. It guesses nothing while it
+/// catches up with a long prompt, or for a text that passes its capacity or its vocabulary. Copies share up to four
+/// states, each of which follows one text.
 template <Backend B>
 class ModelDrafter {
  public:
@@ -79,7 +80,10 @@ std::vector<TokenId> ModelDrafter<B>::operator()(std::span<const TokenId> text, 
   follower.given = std::ssize(text);
   stream.text.assign(text.begin(), text.end());
   stream.unfed = std::ssize(text) - follower.state.position();
-  for (stream.new_tokens = 0; stream.new_tokens < most;) shared_->loop.step_alone(stream);
+  stream.new_tokens = 0;
+  shared_->loop.step_alone(stream);
+  if (stream.new_tokens == 0) return {};  // A long prompt enters a step a call, so that no call takes long.
+  while (stream.new_tokens < most) shared_->loop.step_alone(stream);
   return {stream.text.end() - most, stream.text.end()};
 }
 

@@ -55,7 +55,8 @@ inline TokenBans read_bans(const ConfigFile& file) {
 
 /// Goes through the other fields of transformers' GenerationConfig that change its tokens. Those that only tune a beam
 /// search are covered by `num_beams`.
-inline void tell_of_unapplied(const ConfigFile& file, const ConfigFile& model, const NoticeCallback& notice, bool decodes) {
+inline void tell_of_unapplied(const ConfigFile& file, const ConfigFile& model, const NoticeCallback& notice,
+                              bool decodes) {
   const auto tell_if = [&](bool changes_output, const char* field) {
     if (changes_output) tell(notice, file.where(field), " is not applied, so the output may differ from transformers'");
   };

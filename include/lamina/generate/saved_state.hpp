@@ -14,14 +14,33 @@ namespace detail {
 
 /// Some of the model's logits after a fixed text, under the state's adapter. They tell models apart by all that shapes
 /// a cache: weights, their rounding, the config and the layers' code. In exact precision, backends agree on them.
+///
+/// RoPE's slow frequencies show only over a distance, so keys and values of zero part the two halves of the text, up to
+/// the `position` that is saved.
 template <Backend B>
-std::vector<float> fingerprint(const ModelRef<B>& model, const State<B>& state) {
+std::vector<float> fingerprint(const ModelRef<B>& model, const State<B>& state, Index position) {
+  constexpr Index kFarthest = 2048;
   Context<B> exact({.precision = Precision::exact});
   const Tensor<B, TokenId> ids = exact.upload(fingerprint_text(model.vocab_size()), 1);
+  const Index half = ids.rows() / 2;
+  const Index resumes = std::clamp(position, ids.rows(), kFarthest) - half;
   // The capacity chooses between LongRoPE's factors.
   State<B> probe = model.make_state(exact, {.capacity = std::max(state.capacity(), ids.rows())});
   probe.attach(state.adapter(), state.adapter_scale());
-  return fingerprint_of(exact.download(run_in_steps(exact, model, ids.view(), probe, Outputs::last)));
+  probe.reserve(resumes + half);
+  run_in_steps(exact, model, ids.slice_rows(0, half), probe, Outputs::none);
+  for (Index layer = 0; const CacheShape& shape : StateAccess::cache(probe).plan().shapes()) {
+    const Index keys = shape.heads * shape.head_dim;
+    const Index values = shape.keys_are_values ? 0 : shape.heads * shape.value_size();
+    const Tensor<B> zeros = exact.upload(std::vector<float>(half * (keys + values)), keys + values);
+    for (Index first = half; first < resumes; first += half) {
+      const View<B> rows = zeros.slice_rows(0, std::min(half, resumes - first));
+      StateAccess::write(exact, probe, layer, first, rows.slice_cols(0, keys), rows.slice_cols(keys, values));
+    }
+    ++layer;
+  }
+  StateAccess::place(probe, resumes, resumes);
+  return fingerprint_of(exact.download(run_in_steps(exact, model, ids.slice_rows(half, half), probe, Outputs::last)));
 }
 
 template <Backend B>
@@ -31,7 +50,7 @@ void write_state(Context<B>& ctx, const ModelRef<B>& model, const State<B>& stat
     throw InputError("a state can be saved only if its backend has a kCacheOrder");
   const auto& cache = StateAccess::cache(state);
   StateFile file(cache.plan(), state.position(), ids);
-  file.set_fingerprint(fingerprint(model, state));
+  file.set_fingerprint(fingerprint(model, state, file.position()));
   std::vector<std::byte> array;
   for (Index layer = 0; layer < cache.plan().layers(); ++layer) {
     const CacheBytes bytes = cache.plan().bytes(layer, cache.room());
@@ -51,7 +70,7 @@ std::vector<TokenId> read_state(Context<B>& ctx, const ModelRef<B>& model, State
   constexpr Index kRowsAtOnce = 256;
   const CachePlan plan = StateAccess::cache(state).plan();
   const StateFile file(plan, read_safetensors(path), path);
-  file.check_fingerprint(fingerprint(model, state));
+  file.check_fingerprint(fingerprint(model, state, file.position()));
   State<B> restored = StateAccess::fork(state, 0, file.position());
   Index earliest = 0;
   for (Index layer = 0; layer < plan.layers(); ++layer) {

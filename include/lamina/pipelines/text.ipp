@@ -44,7 +44,8 @@ class TextPipeline::Session {
       throw CapacityError("the context is full: the prompt has ", prompt.size(), " tokens, and the capacity is ",
                           front_.model().capacity());
     }
-    const Index kept = front_.model().rewind(std::ranges::mismatch(fed_, prompt.first(prompt.size() - 1)).in1 - fed_.begin());
+    const Index kept =
+        front_.model().rewind(std::ranges::mismatch(fed_, prompt.first(prompt.size() - 1)).in1 - fed_.begin());
     fed_.assign(prompt.begin(), prompt.end());
     return kept;
   }

@@ -53,6 +53,10 @@ class TextEngine {
   JsonMatcher json_matcher(const JsonSchema& schema = {}) const;
 
   const text::Tokenizer& tokenizer() const;
+
+  /// The most positions of one request. If EngineOptions::memory_bytes makes them fewer, there is a notice.
+  Index capacity() const;
+
   EngineLoad load() const;
 
  private:

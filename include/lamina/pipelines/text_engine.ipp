@@ -15,7 +15,12 @@ namespace lamina {
 class TextEngine::Service {
  public:
   Service(const Families& families, const LocatedModel& model, const TextOptions& text, const EngineOptions& engine)
-      : front_(families, model, text), engine_(front_.model().start_engine(engine)) {}
+      : front_(families, model, text), engine_(front_.model().start_engine(engine)) {
+    if (engine.memory_bytes && engine_->capacity() < front_.model().capacity()) {
+      detail::tell(model.options.load.notice, "with this memory_bytes a request can have ", engine_->capacity(),
+                   " positions, not ", front_.model().capacity());
+    }
+  }
 
  private:
   friend class TextEngine;
@@ -75,6 +80,7 @@ LAMINA_BODY JsonMatcher TextEngine::json_matcher(const JsonSchema& schema) const
 }
 
 LAMINA_BODY const text::Tokenizer& TextEngine::tokenizer() const { return service_->front_.tokenizer(); }
+LAMINA_BODY Index TextEngine::capacity() const { return service_->engine_->capacity(); }
 LAMINA_BODY EngineLoad TextEngine::load() const { return service_->engine_->load(); }
 
 }  // namespace lamina

@@ -197,15 +197,20 @@ void DecodeLoop<B>::launch_choices(MutableView<B> logits) {
 template <Backend B>
 void DecodeLoop<B>::settle(Turn& turn, View<B> row, TokenId id) {
   Stream<B>& stream = *turn.stream;
-  if (id == 0) {  // As a row of NaN gives.
+  if (id == 0) {  // As a row with nothing to choose gives.
     float logit = 0.0F;
     ctx_.read(row.slice_cols(0, 1), std::span(&logit, 1));
     if (is_nan(logit)) refuse_nan_logits();
+    // Bans alone may leave nothing, as in transformers.
+    if (logit < 0.0F && !is_finite(logit) && stream.answer != nullptr && stream.answer->rules().changes_logits())
+      throw InputError(
+          "no token is left: the logit bias, the hook, the JSON matcher and the bans rule out all of them");
   }
   stream.text.push_back(id);
   stream.unfed = 1;
   ++stream.new_tokens;
-  if (stream.answer != nullptr) stream.answer->take(id, turn.position() < stream.state->capacity());
+  if (stream.answer != nullptr)
+    stream.answer->take(id, turn.position() < std::min(stream.most_positions, stream.state->capacity()));
   turn.over = turn.unchecked() == 0 || stream.answer->ended() || stream.draft[turn.accepted] != id;
   if (turn.over) return;
   stream.unfed = 0;

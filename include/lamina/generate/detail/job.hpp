@@ -52,6 +52,7 @@ struct Job {
   std::optional<State<B>> state;    ///< While it runs.
   std::optional<Stream<B>> stream;  ///< From its first step on, even if it must wait again.
   std::exception_ptr error;
+  bool passed_over = false;  ///< Its prompt got no rows in the last step, so nobody should wait for it.
 };
 
 }  // namespace lamina::detail

@@ -41,8 +41,6 @@ LAMINA_BODY void LogitRules::apply(std::span<float> logits, std::span<const Toke
     logits[id] -= options_.presence_penalty + options_.frequency_penalty * static_cast<float>(count);
   if (options_.on_logits) options_.on_logits(logits, text);
   if (json_) keep_to_json(logits);
-  if (std::ranges::none_of(logits, [](float logit) { return logit > kRuledOut; }))
-    throw InputError("no token is left: the logit bias, the hook or the JSON matcher has ruled out all of them");
 }
 
 /// A stop id is allowed just where the value may end, whatever its own bytes are.

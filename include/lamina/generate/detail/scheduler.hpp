@@ -27,7 +27,7 @@ class Scheduler {
         prefixes_(options.max_prefixes) {}
 
   /// The most positions of one request.
-  Index capacity() const { return std::min(budget_.plan.capacity(), budget_.plan.max_positions()); }
+  Index capacity() const { return std::min(budget_.positions, budget_.plan.max_positions()); }
   bool capacity_was_cut() const { return budget_.cut; }
 
   bool idle() const { return running_.empty() && waiting_.empty(); }
@@ -52,7 +52,7 @@ class Scheduler {
   /// A request waits for another to compute a prefix of theirs, if that spares it this many positions.
   static constexpr Index kWorthWaitingFor = 32;
 
-  static const EngineOptions& checked(const EngineOptions& options);
+  static EngineOptions checked(const EngineOptions& options);
 
   Index running_bytes() const {
     Index total = 0;
@@ -85,7 +85,7 @@ class Scheduler {
 };
 
 template <Backend B>
-const EngineOptions& Scheduler<B>::checked(const EngineOptions& options) {
+EngineOptions Scheduler<B>::checked(const EngineOptions& options) {
   const auto demand = [](const char* option, Index value, Index least) {
     if (value < least) throw InputError("an engine's ", option, " is ", value, "; expected ", least, " or more");
   };
@@ -156,7 +156,8 @@ void Scheduler<B>::admit() {
 template <Backend B>
 bool Scheduler<B>::awaits_prefix(const Job<B>& job) const {
   return std::ranges::any_of(running_, [&](const Job<B>& other) {
-    if (other.over() || other.adapter_use != job.adapter_use || other.stream->answering()) return false;
+    if (other.over() || other.adapter_use != job.adapter_use || other.stream->answering() || other.passed_over)
+      return false;
     return shared_length(other.text(), job.reusable_text()) >= other.state->position() + kWorthWaitingFor;
   });
 }
@@ -180,7 +181,8 @@ State<B> Scheduler<B>::starting_state(const Job<B>& job, Index room) {
       return StateAccess::fork(prefixes_.newest().state, kept, room);
     State<B> state = prefixes_.take_newest();
     state.rewind(kept);
-    make_space(std::max(bytes, state.bytes()));
+    make_space(bytes);
+    if (state.bytes() > bytes) return StateAccess::fork(state, kept, room);  // Or its spare room would keep others out.
     state.reserve(room);
     return state;
   }
@@ -200,6 +202,7 @@ void Scheduler<B>::start(Job<B>& job, Index room) {
     Stream<B>& stream =
         job.stream.emplace(Stream<B>{&state, Sampler<B>(ctx, model_.vocab_size(), job.options.sampling)});
     stream.answer = &job.answer;
+    stream.most_positions = capacity();
     stream.ban(ctx, model_.vocab_size(), job.options.bans, job.options.stop_ids);
     stream.remember(ctx, job.prompt);
     job.answer.result().reused_tokens = state.position();
@@ -235,8 +238,13 @@ void Scheduler<B>::plan() {
     left -= stream.rows;
   };
   give(*chosen_.front()->stream, ceil_div(left, 2));
-  std::ranges::stable_sort(chosen_, {}, [](const Job<B>* job) { return job->stream->unfed; });
-  for (Job<B>* job : chosen_) give(*job->stream, step_rows);
+  for (auto next = chosen_.begin(); next != chosen_.end(); ++next) {
+    const auto shortest =
+        std::ranges::min_element(next, chosen_.end(), {}, [](const Job<B>* job) { return job->stream->unfed; });
+    std::rotate(next, shortest, shortest + 1);
+    give(*(*next)->stream, step_rows);
+    (*next)->passed_over = (*next)->stream->rows == 0;
+  }
 }
 
 /// Gives each state the room for its planned rows. Where memory is short, the youngest request gives up its state, and

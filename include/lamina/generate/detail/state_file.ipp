@@ -24,6 +24,13 @@ inline void refuse_memories(const CachePlan& plan) {
     throw InputError("a state with the memory of a cross-attention cannot be saved or restored");
 }
 
+inline const char* rope_factors(const CachePlan& plan) {
+  for (Index layer = 0; layer < plan.layers(); ++layer) {
+    if (plan.is_long(layer)) return "long";
+  }
+  return "short";
+}
+
 LAMINA_BODY std::vector<TokenId> fingerprint_text(Index vocab_size) {
   Random random(1);
   std::vector<TokenId> ids(32);
@@ -43,6 +50,7 @@ LAMINA_BODY StateFile::StateFile(const CachePlan& plan, Index position, std::spa
   content_.metadata = {{"lamina_format", kStateFormat},
                        {"lamina_format_version", kStateFormatVersion},
                        {"cache", std::string(name_of(plan.dtype()))},
+                       {"rope_factors", rope_factors(plan)},
                        {"position", concat(position)}};
   content_.tensors.emplace("ids", StoredTensor({std::ssize(ids)}, std::vector<TokenId>(ids.begin(), ids.end())));
 }
@@ -52,11 +60,14 @@ LAMINA_BODY StateFile::StateFile(const CachePlan& plan, TensorFile content, std:
   refuse_memories(plan);
   const auto expect = [&](const char* field, std::string_view wanted, const char* reason) {
     const std::string& found = content_.metadata[field];
-    if (found != wanted) throw FileError(origin_, ": ", field, " is \"", found.substr(0, 40), "\", not ", wanted, "; ", reason);
+    if (found != wanted)
+      throw FileError(origin_, ": ", field, " is \"", found.substr(0, 40), "\", not ", wanted, "; ", reason);
   };
   expect("lamina_format", kStateFormat, "this is not a saved state");
   expect("lamina_format_version", kStateFormatVersion, "it needs a newer lamina");
   expect("cache", name_of(plan.dtype()), "it was saved with another precision or cache format");
+  expect("rope_factors", rope_factors(plan),
+         "under LongRoPE both capacities must be on one side of original_max_position_embeddings");
   const std::string& text = content_.metadata["position"];
   const auto [end, fault] = std::from_chars(text.data(), text.data() + text.size(), position_);
   if (fault != std::errc() || end != text.data() + text.size() || position_ < 0)
@@ -109,7 +120,8 @@ LAMINA_BODY void StateFile::check_fingerprint(std::span<const float> fingerprint
     length += std::pow(std::isinf(fingerprint[at]) ? 0.0 : fingerprint[at], 2);
   }
   if (saved.size() == fingerprint.size() && std::sqrt(apart) <= kTolerance * std::sqrt(length)) return;
-  throw FileError(origin_, ": the state is another model's: the weights, their rounding, the config or the adapter differ");
+  throw FileError(origin_,
+                  ": the state is another model's: the weights, their rounding, the config or the adapter differ");
 }
 
 LAMINA_BODY void StateFile::add(Index layer, const CacheArray& array, std::span<const std::byte> bytes) {

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include <lamina/core/state.hpp>
 #include <lamina/generate/detail/answer.hpp>
 #include <lamina/generate/detail/ban_list.hpp>
 #include <lamina/generate/detail/ban_mask.hpp>
@@ -20,6 +21,8 @@ struct Stream {
   BanList bans = {};
   BanMask<B> mask = {};
   Answer* answer = nullptr;  ///< Takes the chosen tokens. Without one, there is no rule to stop by.
+
+  Index most_positions = StateOptions::kEndless;  ///< Where an answer ends, if that is before the capacity.
 
   std::vector<TokenId> text = {};  ///< The ids that are known of it.
   Index unfed = 0;                 ///< The last of them, which the state lacks.
@@ -77,7 +80,8 @@ struct Stream {
     rows = std::min(unfed, most_rows);
     draft.clear();
     if (answer == nullptr || !answering() || !chooses()) return;
-    draft = answer->draft(text, std::min(most_rows, StateAccess::limit(*state) - state->position()) - 1);
+    const Index room = std::min(most_positions, StateAccess::limit(*state)) - state->position();
+    draft = answer->draft(text, std::min(most_rows, room) - 1);
   }
 };
 

@@ -20,6 +20,7 @@ class AnyEngine {
 
   virtual Request submit(std::span<const TokenId> prompt, GenerateOptions options, std::shared_ptr<const void> adapter,
                          float scale) = 0;
+  virtual Index capacity() const = 0;
   virtual EngineLoad load() const = 0;
 };
 
@@ -59,6 +60,7 @@ class EngineOn final : public AnyEngine {
     return engine_.submit(prompt, std::move(options), std::static_pointer_cast<const Adapter<B>>(adapter), scale);
   }
 
+  Index capacity() const override { return engine_.capacity(); }
   EngineLoad load() const override { return engine_.load(); }
 
  private:

@@ -25,6 +25,7 @@ class CharReader {
   };
 
   bool between_characters() const { return size_ == 0; }
+  bool in_escape() const { return size_ != 0 && bytes_[0] == '\\'; }
 
   /// If this ends a character, `codes` holds that alone.
   Outcome push(char byte) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <initializer_list>
 #include <utility>
@@ -309,10 +310,23 @@ class Parser {
     return !scalar.shapes.empty();
   }
 
+  /// Whether an escape may stand for a character of a listed word that is not plain ASCII. Where a model's own word is
+  /// masked, a backslash is often its next best, and it would go on to spell the whole of ours in escapes.
+  bool escapes_with_cause(const Scalar& string, const CharReader::Outcome& next) const {
+    const auto listed = [&](CodeRange codes) {
+      return grammar_->words.narrow(string.prefix, codes).starts_any(ids_[string.listed]);
+    };
+    constexpr std::array<CodeRange, 4> kNotPlain{{{0, 0x1F}, {'"', '"'}, {'\\', '\\'}, {0x7F, 0x10FFFF}}};
+    return listed(next.paired) ||
+           std::ranges::any_of(kNotPlain, [&](CodeRange codes) { return listed(overlap(codes, next.codes)); });
+  }
+
   bool continue_string(Scalar& string, char byte) const {
+    const bool escaped = byte == '\\' || string.character.in_escape();
     const CharReader::Outcome next = string.character.push(byte);
     if (next.invalid()) return false;
     const bool is_free = string.length < string.free_length;
+    if (!is_free && escaped && !escapes_with_cause(string, next)) return false;
     if (string.character.between_characters()) {
       ++string.length;
       string.prefix = grammar_->words.narrow(string.prefix, next.codes);
