@@ -22,13 +22,7 @@ class Linear {
         matrix_(std::move(matrix)),
         bias_(options.bias ? at.vector("bias", options.out) : Parameter<B>()) {}
 
-  Tensor<B> operator()(Context<B>& ctx, View<B> x) const {
-    return ctx.observe(name_, [&] {
-      Tensor<B> y = ctx.tensor(x.rows(), matrix_.rows());
-      ctx(op::MatMul{}, y, x, matrix_, bias_);
-      return y;
-    });
-  }
+  Tensor<B> operator()(Context<B>& ctx, View<B> x) const;
 
   const typename B::Matrix& matrix() const { return matrix_; }
   View<B> bias() const { return bias_; }
@@ -45,6 +39,17 @@ class Linear {
   typename B::Matrix matrix_;
   Parameter<B> bias_;
 };
+
+// It stands outside the class, as compilers instantiate inline members even of an extern template.
+template <Backend B>
+  requires Supports<B, op::MatMul>
+Tensor<B> Linear<B>::operator()(Context<B>& ctx, View<B> x) const {
+  return ctx.observe(name_, [&] {
+    Tensor<B> y = ctx.tensor(x.rows(), matrix_.rows());
+    ctx(op::MatMul{}, y, x, matrix_, bias_);
+    return y;
+  });
+}
 
 template <class B>
 struct detail::Fusion<Linear<B>> {
