@@ -68,8 +68,8 @@ inline std::optional<GroupedWeights> bind_compressed_integers(const StoredModule
   const int bits = packed ? grid->scheme.bits : 8;
   const Shape scale_shape = module.find("weight_scale").value_or(TensorInfo{}).shape;
 
-  const WeightRef codes =
-      module.require(name, packed ? packed_shape(bits) : Shape{out, in}, packed ? DType::i32 : DType::i8);
+  const Shape code_shape = packed ? packed_shape(bits) : Shape{out, in};
+  const WeightRef codes = module.require(name, code_shape, packed ? DType::i32 : DType::i8);
   const WeightRef scales = module.require("weight_scale", scale_shape);
   std::optional<WeightRef> zeros;
   if (const auto stored = module.find("weight_zero_point"); stored || !grid->scheme.symmetric) {

@@ -36,10 +36,10 @@ class GroupQuantiser {
       inverse[out] = scales[out] == 0.0F ? 0.0F : 1.0F / scales[out];
     }
     for (Index col = 0; finite && col < cols; ++col) {
-      std::array<std::uint8_t, kOutputs> rounded;
+      std::uint8_t rounded[kOutputs];  // nvcc 13.0 hands the host compiler an invalid size for a std::array.
       for (Index out = 0; out < kOutputs; ++out)
         rounded[out] = static_cast<std::uint8_t>(code(values[col][out] * inverse[out]));
-      std::memcpy(codes + col * kOutputs, rounded.data(), kOutputs);
+      std::memcpy(codes + col * kOutputs, rounded, kOutputs);
     }
     return finite;
   }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <cstring>
 #include <span>
@@ -71,12 +70,12 @@ inline void save_tile(const GroupedWeights& weights, const CodeTile& tile, std::
   const Index count = std::min(outputs, weights.rows - tile.first_output);
   const Index codes_a_word = 32 / weights.bits;
   for (Index first = 0; first < weights.cols(); first += codes_a_word) {
-    std::array<std::uint32_t, outputs> line{};
+    std::uint32_t line[outputs]{};  // nvcc 13.0 hands the host compiler an invalid size for a std::array.
     for (Index col = first; col < std::min(first + codes_a_word, weights.cols()); ++col) {
       const auto shift = static_cast<int>(col - first) * weights.bits;
       for (Index out = 0; out < outputs; ++out) line[out] |= std::uint32_t{tile.codes[col * outputs + out]} << shift;
     }
-    std::memcpy(words + (first / codes_a_word * weights.rows + tile.first_output) * 4, line.data(), count * 4);
+    std::memcpy(words + (first / codes_a_word * weights.rows + tile.first_output) * 4, line, count * 4);
   }
   for (Index group = 0; group < weights.groups; ++group) {
     std::ranges::transform(std::span(tile.scales).subspan(group * outputs, count),

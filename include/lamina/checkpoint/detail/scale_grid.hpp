@@ -46,8 +46,8 @@ inline std::optional<ScaleGrid> find_grid(const StoredModule& module, std::strin
     found = scheme;
   }
   // transformers takes any grid that divides FP8 weights evenly.
-  if (!found && is_grid && module.quantisation().layout == Quantisation::Layout::fp8 && module.out % rows == 0 &&
-      module.in % cols == 0) {
+  const bool is_fp8 = module.quantisation().layout == Quantisation::Layout::fp8;
+  if (!found && is_grid && is_fp8 && module.out % rows == 0 && module.in % cols == 0) {
     found = {.floats = true, .block_rows = module.out / rows, .block_cols = module.in / cols};
   }
   if (found) return ScaleGrid{rows, cols, *found};
