@@ -1,8 +1,10 @@
+#include <string>
 #include <string_view>
 
 #include <doctest/doctest.h>
 
 #include <lamina/core/detail/strings.hpp>
+#include <lamina/core/notice.hpp>
 
 namespace lamina::test {
 namespace {
@@ -21,6 +23,16 @@ TEST_CASE("trimming stops at bytes that are not UTF-8") {
     CHECK(detail::trim(text) == text);
     CHECK(detail::trim(text, detail::is_white_space) == text);
   }
+}
+
+TEST_CASE("printable text keeps every character but controls, and errors and notices are printable") {
+  using namespace std::string_view_literals;
+  CHECK(printable("é\t\u0939\r\n\\x1b\n\uFFFD") == "é\t\u0939\r\n\\x1b\n\uFFFD");
+  CHECK(printable("\x1B[2J\0\r\x7F\u009B\x9B\xE0\xA4"sv) == R"(\x1b[2J\x00\x0d\x7f\xc2\x9b\x9b\xe0\xa4)");
+  CHECK(std::string_view(FileError("a\0b"sv, ": \a").what()) == R"(a\x00b: \x07)");
+  std::string told;
+  detail::tell([&](std::string_view line) { told = line; }, "key \x1B", 1);
+  CHECK(told == R"(key \x1b1)");
 }
 
 }  // namespace

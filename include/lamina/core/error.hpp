@@ -10,6 +10,8 @@
 #include <string_view>
 #include <type_traits>
 
+#include <lamina/core/printable.hpp>
+
 namespace lamina {
 namespace detail {
 
@@ -63,7 +65,7 @@ std::string concat(const Parts&... parts) {
 
 }  // namespace detail
 
-/// The base of everything that lamina throws. The message is the constructor's arguments, joined.
+/// The base of everything that lamina throws. The message is the constructor's arguments, joined and made printable().
 class Error : public std::runtime_error {
  public:
   template <class First, class... Rest>
@@ -75,7 +77,7 @@ class Error : public std::runtime_error {
   struct Parts {};
 
   [[gnu::cold, gnu::noinline]] Error(Parts /*tag*/, std::initializer_list<detail::TextPart> parts)
-      : std::runtime_error(detail::join_parts(parts)) {}
+      : std::runtime_error(printable(detail::join_parts(parts))) {}
 };
 
 /// A file is missing, damaged, or cannot be read or written.

@@ -14,7 +14,7 @@ namespace detail {
 
 /// Joins `parts` into a notice, if anyone listens.
 void tell(const NoticeCallback& notice, const auto&... parts) {
-  if (notice) notice(concat(parts...));
+  if (notice) notice(printable(concat(parts...)));
 }
 
 }  // namespace detail
