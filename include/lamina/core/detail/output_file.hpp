@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cerrno>
+#include <charconv>
 #include <cstddef>
 #include <filesystem>
 #include <optional>
@@ -29,21 +30,51 @@ inline bool write_all(int descriptor, std::span<const std::byte> bytes) {
   return true;
 }
 
+/// Where links lead, whether or not anything is there. It stops at the name of a descriptor, such as `/dev/fd/1`.
+struct LinkEnd {
+  explicit LinkEnd(std::filesystem::path named) : path(std::move(named)) {
+    constexpr int most_links = 40;
+    std::error_code error;
+    for (int links = 0; links < most_links; ++links) {
+      const std::string name = path.filename().string();
+      const char* end = name.data() + name.size();
+      if (int number = 0; std::from_chars(name.data(), end, number).ptr == end && !name.empty() &&
+                          std::filesystem::equivalent(path.parent_path(), "/dev/fd", error)) {
+        descriptor = number;
+        return;
+      }
+      const std::filesystem::path next = std::filesystem::read_symlink(path, error);
+      if (error) return;
+      path = path.parent_path() / next;
+    }
+    throw FileError(path, ": cannot write: ", system_message(ELOOP));
+  }
+
+  std::filesystem::path path;
+  std::optional<int> descriptor;
+};
+
 /// A file that takes its name only at commit(), so that a failure leaves no part of it and harms no older one.
-/// A device or a pipe is written directly.
+/// A link stays a link. A device, a pipe or a descriptor such as `/dev/stdout` is written directly.
 class OutputFile {
  public:
   explicit OutputFile(const std::filesystem::path& path) : path_(path) {
     if (path.empty()) throw FileError("the name of the file to write is empty");
     struct stat old{};
     const bool exists = ::stat(path.c_str(), &old) == 0;
-    if (exists && !S_ISREG(old.st_mode)) {
-      file_.emplace(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    const LinkEnd end(path);
+    if (end.descriptor || (exists && !S_ISREG(old.st_mode))) {
+      // Opening a descriptor's file anew would write from its start, over what the shell has put there.
+      file_.emplace(end.descriptor ? ::fcntl(*end.descriptor, F_DUPFD_CLOEXEC, 0)
+                                   : ::open(path.c_str(), O_WRONLY | O_CLOEXEC));
       if (file_->get() < 0) fail();
       return;
     }
+    // A rename asks only for the right to the folder, and root has every right.
+    if (exists && ((old.st_mode & 0222) == 0 || ::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0))
+      throw FileError(path, ": cannot write: the file is write-protected");
     std::error_code error;
-    target_ = exists ? std::filesystem::canonical(path, error) : path;  // A link stays a link.
+    target_ = std::filesystem::absolute(end.path, error);
     if (error) throw FileError(path, ": cannot write: ", error.message());
     if (!open_nameless()) {
       name_draft([&](const char* name) {
@@ -65,6 +96,9 @@ class OutputFile {
   }
 
   int descriptor() const { return file_->get(); }
+
+  /// Whether bytes reach their place as they are written, and not through a draft.
+  bool direct() const { return target_.empty(); }
 
   void write(std::span<const std::byte> bytes) const {
     if (!write_all(descriptor(), bytes)) fail();
