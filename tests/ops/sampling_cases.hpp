@@ -67,6 +67,26 @@ TEST_CASE("draws from a large vocabulary") {
   }
 }
 
+TEST_CASE("a NaN anywhere in a row spoils its choice") {
+  Context<Tested> ctx;
+  const auto checked = [&](Index nan_at) {
+    std::vector<float> values = random_values(Index{2} * 601, 1);
+    values[5] = -HUGE_VALF;
+    if (nan_at >= 0) values[601 + nan_at] = std::nanf("");
+    const Tensor<Tested, TokenId> ids = ctx.upload(std::vector<TokenId>{7, 8}, 1);
+    ctx(op::RefuseNan{}, ids, ctx.upload(values, 601));
+    return ctx.download(ids);
+  };
+  CHECK(checked(-1) == std::vector<TokenId>{7, 8});
+  for (const Index at : {0, 255, 300, 600}) {
+    if constexpr (std::same_as<Tested::Memory, HostMemory>) {
+      check_error<InputError>([&] { checked(at); }, {"NaN"});
+    } else {
+      CHECK(checked(at) == std::vector<TokenId>{7, -1});
+    }
+  }
+}
+
 TEST_CASE("the penalty falls on marked logits, once") {
   Context<Tested> ctx;
   const Tensor<Tested> marks = ctx.upload(std::vector<float>(6), 3);

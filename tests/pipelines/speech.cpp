@@ -188,7 +188,8 @@ TEST_CASE_FIXTURE(Folders, "a bad request to speak waits for no weights") {
   CHECK((!loaded && resolved.empty()));
 }
 
-TEST_CASE("plain_text undoes what editors add") {
+TEST_CASE("plain_text undoes what editors add, and decoded_text only their encoding") {
+  CHECK(decoded_text("\uFEFFa \r\n\u00A0\r\x1B\uFEFF") == "a \n\u00A0\n\x1B\uFEFF");
   CHECK(plain_text("\xEF\xBB\xBF"
                    "a \r\nb\xC2\xA0"
                    "c\r") == "a\nb c\n");

@@ -73,6 +73,30 @@ struct Alpaca : CausalLm<Counting> {
   using CausalLm::CausalLm;
 };
 
+TEST_CASE("a chat that may drop old turns keeps its system message and its latest ones") {
+  const ChatFolder folder;
+  PipelineOptions options = kExact;
+  options.capacity = 200;
+  Index notices = 0;
+  options.load.notice = [&](std::string_view /*line*/) { ++notices; };
+  TextPipeline model(folder.path(), options, {.drop_old_turns = true});
+  model.messages().push_back({text::Role::system, "Be brief."});
+  TextReply last;
+  Index turns = 0;
+  for (; notices == 0 && turns < 20; ++turns) last = model.chat("Question " + std::to_string(turns));
+  std::vector<text::Message> kept = model.messages();
+  REQUIRE(notices == 1);
+  REQUIRE(kept.size() >= 5);
+  CHECK(kept[0].content == "Be brief.");
+  CHECK(kept[1].content == "Question " + std::to_string(turns - std::ssize(kept) / 2));
+  CHECK(std::ssize(kept) / 2 < turns);
+  check_error<CapacityError>([&] { model.chat(std::string(400, '7')); }, {"200"});
+  CHECK(model.messages().size() == kept.size());
+  CHECK(notices == 1);
+  kept.pop_back();
+  CHECK(last.tokens == folder.fresh_answer(kept));
+}
+
 TEST_CASE("a pipeline streams what the typed model generates") {
   const ChatFolder folder;
   TextPipeline model(folder.path(), kExact);

@@ -52,7 +52,7 @@ class Sampler {
     if (options_.temperature > 0.0F) ctx.write(uniform_, std::array{draw()});
   }
 
-  /// `id` is [1, 1]; `logits` is one row, and is changed by the penalty.
+  /// `id` is [1, 1]; `logits` is one row, and is changed by the penalty. NaN is treated as op::RefuseNan says.
   void choose(Context<B>& ctx, MutableView<B, TokenId> id, MutableView<B> logits) const {
     choose_with(ctx, id, logits, uniform_);
   }
@@ -65,6 +65,7 @@ class Sampler {
     } else {
       ctx(op::ArgMax{}, id, logits);
     }
+    if constexpr (Implements<B, op::RefuseNan>) ctx(op::RefuseNan{}, id, logits);
     if (!marks_.empty()) ctx(op::Mark{}, marks_, id);
   }
 

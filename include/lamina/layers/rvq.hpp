@@ -51,6 +51,7 @@ class Codebook {
     const Tensor<B> scores = ctx.tensor(x.rows(), entries_.rows());
     ctx(op::MatMul{.keep_float32 = true}, scores, x, entries_, offsets_);
     ctx(op::ArgMax{}, ids, scores);
+    if constexpr (Implements<B, op::RefuseNan>) ctx(op::RefuseNan{}, ids, scores);
   }
 
   const typename B::Matrix& entries() const { return entries_; }
@@ -92,6 +93,7 @@ class Rvq {
   Index codebooks() const { return options_.codebooks; }
 
   /// Fills `codes`: each is the entry nearest to what those before it leave of x, the first on a tie.
+  /// NaN is treated as op::RefuseNan says.
   void encode(Context<B>& ctx, MutableView<B, TokenId> codes, View<B> x) const {
     detail::check_codebooks(codes.cols(), codebooks());
     detail::check_shape("a quantiser's input", x, codes.rows(), options_.width);

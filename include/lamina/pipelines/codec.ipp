@@ -1,6 +1,7 @@
 #pragma once
 
 #include <lamina/backends/cpu.hpp>
+#include <lamina/core/detail/finite.hpp>
 #include <lamina/core/detail/linkage.hpp>
 #include <lamina/models/detail/audio_checks.hpp>
 #include <lamina/pipelines/codec.hpp>
@@ -23,7 +24,7 @@ LAMINA_BODY std::vector<TokenId> CodecPipeline::encode(std::span<const float> sa
   detail::check_codebooks(codebooks, format_.codebooks);
   detail::check_samples(samples);
   codec_->reset_encoder();
-  std::vector<TokenId> codes = codec_->encode(samples, codebooks);
+  std::vector<TokenId> codes = push_samples(samples, codebooks);
   for (const TokenId code : finish(codebooks)) codes.push_back(code);
   return codes;
 }
@@ -31,25 +32,30 @@ LAMINA_BODY std::vector<TokenId> CodecPipeline::encode(std::span<const float> sa
 LAMINA_BODY std::vector<float> CodecPipeline::decode(std::span<const TokenId> codes, Index codebooks) {
   detail::check_frames(codes, codebooks, format_.codebooks, format_.codebook_size);
   codec_->reset_decoder();
-  return codec_->decode(codes, codebooks);
+  return push_codes(codes, codebooks);
 }
 
 LAMINA_BODY std::vector<TokenId> CodecPipeline::push_samples(std::span<const float> samples, Index codebooks) {
   detail::check_codebooks(codebooks, format_.codebooks);
   detail::check_samples(samples);
-  return codec_->encode(samples, codebooks);
+  std::vector<TokenId> codes = codec_->encode(samples, codebooks);
+  detail::check_chosen(codes);
+  return codes;
 }
 
 LAMINA_BODY std::vector<TokenId> CodecPipeline::finish(Index codebooks) {
   detail::check_codebooks(codebooks, format_.codebooks);
   std::vector<TokenId> codes = codec_->finish(codebooks);
   codec_->reset_encoder();
+  detail::check_chosen(codes);
   return codes;
 }
 
 LAMINA_BODY std::vector<float> CodecPipeline::push_codes(std::span<const TokenId> codes, Index codebooks) {
   detail::check_frames(codes, codebooks, format_.codebooks, format_.codebook_size);
-  return codec_->decode(codes, codebooks);
+  std::vector<float> samples = codec_->decode(codes, codebooks);
+  detail::check_result(samples);
+  return samples;
 }
 
 LAMINA_BODY void CodecPipeline::reset() {

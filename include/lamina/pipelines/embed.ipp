@@ -23,10 +23,11 @@ LAMINA_BODY EmbedPipeline::EmbedPipeline(const Families& families, const Located
       embedder_(families.job_for<detail::EmbedJob>(model.folder).open(model.folder, model.options)),
       tokenizer_(model.folder),
       notice_(model.options.load.notice),
-      max_tokens_(model.options.capacity.value_or(
-          std::min(modules_.max_tokens.value_or(embedder_->max_positions()), embedder_->max_positions()))) {
+      max_tokens_(std::min(model.options.capacity.value_or(modules_.max_tokens.value_or(embedder_->max_positions())),
+                           embedder_->max_positions())) {
+  detail::tell_of_lowered_capacity(model.options, embedder_->max_positions());
   const Index least = std::ssize(tokenizer_.encode("", {.add_special_tokens = true})) + 1;
-  if (max_tokens_ < least || max_tokens_ > embedder_->max_positions()) {
+  if (max_tokens_ < least) {
     throw InputError("a context of ", max_tokens_, " tokens is outside this model's ", least, " to ",
                      embedder_->max_positions());
   }
@@ -60,8 +61,7 @@ LAMINA_BODY std::vector<std::vector<float>> EmbedPipeline::embed(std::span<const
   std::vector<Index> lengths;
   const auto run = [&] {
     const std::vector<float> all = embedder_->embed(ids, lengths, modules_);
-    if (!std::ranges::all_of(all, detail::is_finite))
-      throw InputError("an embedding is not finite: the weights hold a NaN or an infinity");
+    detail::check_result(all);
     const Index width = std::ssize(all) / std::ssize(lengths);
     for (auto first = all.begin(); first != all.end(); first += width) vectors.emplace_back(first, first + width);
     ids.clear();

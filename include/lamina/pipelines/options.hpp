@@ -9,6 +9,7 @@
 #include <lamina/checkpoint/load_options.hpp>
 #include <lamina/core/backend.hpp>
 #include <lamina/core/error.hpp>
+#include <lamina/core/notice.hpp>
 #include <lamina/hub/options.hpp>
 
 namespace lamina {
@@ -26,4 +27,22 @@ struct PipelineOptions {
   Index capacity_for(Index model_limit) const { return capacity.value_or(std::min<Index>(4096, model_limit)); }
 };
 
+namespace detail {
+
+/// For a model that cannot pass `limit` positions.
+inline void tell_of_lowered_capacity(const PipelineOptions& options, Index limit) {
+  if (options.capacity > limit)
+    tell(options.load.notice, "the model takes at most ", limit, " positions, so that is the context, and not ",
+         *options.capacity);
+}
+
+/// For a model that was made for `limit` positions, and runs past them unless its RoPE is dynamic.
+inline void tell_of_excess_capacity(const PipelineOptions& options, Index limit, bool dynamic_rope = false) {
+  if (options.capacity > limit) {
+    tell(options.load.notice, "the model was made for ", limit, " positions, not ", *options.capacity,
+         dynamic_rope ? ", and its dynamic RoPE is refused past them" : ", and may err past them");
+  }
+}
+
+}  // namespace detail
 }  // namespace lamina

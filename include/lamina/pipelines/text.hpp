@@ -23,6 +23,8 @@ struct TextOptions {
   bool require_chat_format = false;
   /// The folder of a smaller model with the same tokenizer, which becomes the drafter of the default options.
   std::filesystem::path draft = {};
+  /// Lets TextPipeline::chat drop its oldest turns, with a notice, once they leave too little room for an answer.
+  bool drop_old_turns = false;
 };
 
 /// An answer, and the work that it took.

@@ -7,6 +7,7 @@
 
 #include <lamina/backends/cpu.hpp>
 #include <lamina/core/detail/linkage.hpp>
+#include <lamina/pipelines/detail/chat_window.hpp>
 #include <lamina/pipelines/detail/text_front.hpp>
 #include <lamina/pipelines/text.hpp>
 #include <lamina/pipelines/text_families.hpp>
@@ -16,7 +17,10 @@ namespace lamina {
 class TextPipeline::Session {
  public:
   Session(const Families& families, const LocatedModel& model, const TextOptions& text)
-      : front_(families, model, text), generation_(front_.defaults()) {}
+      : front_(families, model, text),
+        generation_(front_.defaults()),
+        drop_old_turns_(text.drop_old_turns),
+        notice_(model.options.load.notice) {}
 
  private:
   friend class TextPipeline;
@@ -50,6 +54,20 @@ class TextPipeline::Session {
     return kept;
   }
 
+  /// Leaves a question that is too long on its own to be refused, with the chat whole.
+  void make_room(std::vector<text::Message>& conversation) const {
+    const auto tokens_of = [&](std::span<const text::Message> messages) {
+      return std::ssize(front_.reply(messages, chat_options_, {}).prompt);
+    };
+    const Index capacity = front_.model().capacity();
+    const Index turns = detail::turns_to_drop(conversation, capacity, generation_.max_tokens, tokens_of);
+    if (turns == 0) return;
+    conversation = detail::without_turns(conversation, turns);
+    if (tokens_of(conversation) > capacity) return;
+    detail::tell(notice_, "the chat has filled its context of ", capacity, " tokens, so its oldest ",
+                 turns == 1 ? "turn is" : detail::concat(turns, " turns are"), " dropped");
+  }
+
   TextReply answer(const detail::TextFront::Question& question, const TextCallback& on_text) {
     const Answering answering(busy_);
     const Index reused = reuse_cache(question.prompt);
@@ -76,6 +94,8 @@ class TextPipeline::Session {
 
   detail::TextFront front_;
   GenerateOptions generation_;
+  bool drop_old_turns_;
+  NoticeCallback notice_;
   std::vector<text::Message> messages_;
   text::ChatOptions chat_options_;
   std::vector<TokenId> fed_;  // The stream agrees with it as far as both go, even after an exception.
@@ -114,8 +134,10 @@ LAMINA_BODY TextPipeline::~TextPipeline() = default;
 LAMINA_BODY TextReply TextPipeline::chat(std::string_view question, const TextCallback& on_text) {
   std::vector<text::Message> conversation = messages();
   conversation.push_back({text::Role::user, std::string(question)});
+  if (session_->drop_old_turns_) session_->make_room(conversation);
   TextReply answer = reply(conversation, on_text);
-  messages().insert(messages().end(), {conversation.back(), {text::Role::assistant, answer.text}});
+  conversation.push_back({text::Role::assistant, answer.text});
+  messages() = std::move(conversation);
   return answer;
 }
 

@@ -43,7 +43,8 @@ struct ForwardOptions {
 /// Refuses inputs that forward() could not read and outputs that it could not write, and changes no file.
 void check(const ForwardOptions& forward);
 
-/// Runs a folder's model on named tensors, for comparing with another implementation. A failure writes no file.
+/// Runs a folder's model on named tensors, for comparing with another implementation. A failure writes no file,
+/// except the trace of a run that NaN stops. Floats are written as they are, with a notice if one is not finite.
 void forward(const Families& families, const std::filesystem::path& folder, const ForwardOptions& forward,
              const PipelineOptions& options = {});
 

@@ -7,8 +7,10 @@
 #include <lamina/checkpoint/checkpoint.hpp>
 #include <lamina/checkpoint/detail/saved_keys.hpp>
 #include <lamina/checkpoint/save.hpp>
+#include <lamina/core/detail/finite.hpp>
 #include <lamina/core/detail/linkage.hpp>
 #include <lamina/core/detail/output_file.hpp>
+#include <lamina/observe/diff.hpp>
 #include <lamina/pipelines/detail/tools_job.hpp>
 #include <lamina/pipelines/locate.hpp>
 #include <lamina/pipelines/tools.hpp>
@@ -25,6 +27,20 @@ inline void check_bench_options(const tools::BenchOptions& work) {
   positive("codebooks", work.codebooks.value_or(1));
   positive("streams", work.streams);
   positive("repeats", work.repeats);
+}
+
+/// The first tensor of floats with a NaN or an infinity, in running order if the file is a trace.
+inline std::optional<std::string> first_not_finite(const TensorFile& file) {
+  for (const TensorDifference& listed : compare(file, file)) {
+    if (!listed.integers && !std::ranges::all_of(file.tensors.at(listed.name).floats(), is_finite)) return listed.name;
+  }
+  return std::nullopt;
+}
+
+inline std::string locate_nan(const Trace& trace) {
+  const std::optional<std::string> layer = first_not_finite(trace.file());
+  return layer ? concat("the first layer whose output is not finite is ", *layer)
+               : "every traced layer is finite, so the cause lies in a codebook or in a step that is not traced";
 }
 
 }  // namespace lamina::detail
@@ -99,13 +115,26 @@ LAMINA_BODY void forward(const Families& families, const std::filesystem::path& 
   const LocatedModel model = locate(folder, options);
   const detail::ForwardRequest request{model.folder, forward.inputs, read_safetensors(forward.inputs).tensors,
                                        forward.greedy, trace_file ? &trace : nullptr};
-  detail::write_safetensors(outputs,
-                            {families.job_for<detail::ToolsJob>(model.folder).forward(model.options, request)});
-  if (trace_file) {
+  const auto keep_trace = [&] {
+    if (!trace_file) return;
     detail::write_safetensors(*trace_file, trace.file());
     trace_file->commit();
+  };
+  TensorMap results;
+  try {
+    results = families.job_for<detail::ToolsJob>(model.folder).forward(model.options, request);
+  } catch (const detail::NanError&) {
+    if (!trace_file) throw;
+    keep_trace();
+    throw detail::NanError("no id can be chosen from NaN, so only the trace is written; ", detail::locate_nan(trace));
   }
+  detail::write_safetensors(outputs, {results});
+  keep_trace();
   outputs.commit();
+  if (const auto name = detail::first_not_finite({results})) {
+    detail::tell(options.load.notice, "the output ", *name, " holds a NaN or an infinity; ",
+                 trace_file ? detail::locate_nan(trace) : "--trace names the first layer that gives one");
+  }
 }
 
 LAMINA_BODY BenchReport bench(const Families& families, const std::filesystem::path& folder, const BenchOptions& work,

@@ -213,6 +213,15 @@ struct Marking {
   }
 };
 
+struct RefusingNan {
+  Rows<TokenId> ids;
+  Rows<const float> x;
+
+  __device__ void operator()(Index row, Index col) const {
+    if (std::isnan(x[row][col])) atomicExch(ids[row], -1);
+  }
+};
+
 struct Penalizing : op::Penalize {
   static constexpr int kInputs = 2;
   __device__ float operator()(float x, float mark, float) const {
@@ -250,6 +259,11 @@ inline void run(Cuda& cuda, const op::Sample& op, MutableView<Cuda, TokenId> ids
     const bool long_list = rule.cuts_p() && !rule.cuts_k();
     cuda.launch_early(sample_join_kernel<>, {rows}, {long_list ? 1024 : kChunkThreads}, job, survey, lists);
   });
+}
+
+inline void run(Cuda& cuda, op::RefuseNan /*op*/, MutableView<Cuda, TokenId> ids, View<Cuda> x) {
+  using namespace detail::gpu;
+  for_each(cuda, x.rows(), x.cols(), RefusingNan{rows_of(ids), rows_of(x)});
 }
 
 inline void run(Cuda& cuda, op::Mark /*op*/, MutableView<Cuda> marks, View<Cuda, TokenId> ids) {

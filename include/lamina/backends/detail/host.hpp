@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 
+#include <lamina/core/detail/finite.hpp>
 #include <lamina/core/ops.hpp>
 #include <lamina/core/pool.hpp>
 
@@ -27,6 +28,12 @@ class HostBackend {
 
   /// Host operations are complete when they return.
   friend void run(HostBackend& /*host*/, op::Synchronize /*op*/) {}
+
+  friend void run(HostBackend& /*host*/, op::RefuseNan /*op*/, HostView<TokenId> /*ids*/, HostView<const float> x) {
+    for (Index row = 0; row < x.rows(); ++row) {
+      if (holds_nan(x.row(row))) refuse_nan();
+    }
+  }
 
   friend void run(HostBackend& /*host*/, op::Mark /*op*/, HostView<> marks, HostView<const TokenId> ids) {
     for (Index row = 0; row < ids.rows(); ++row) {

@@ -36,6 +36,15 @@ struct Sample {
   }
 };
 
+/// Follows a choice of ids[r] from x[r], which passes over NaN. A NaN in that row is an InputError on the host, and on
+/// a device makes ids[r] -1. A backend may lack it.
+struct RefuseNan {
+  template <class B>
+  using Signature = void(MutableView<B, TokenId> ids, View<B> x);
+
+  void check(const auto& ids, const auto& x) const { ArgMax{}.check(ids, x); }
+};
+
 /// marks[r, id] = 1 for each id in row r of `ids`. Ids outside the row are ignored.
 struct Mark {
   template <class B>

@@ -197,10 +197,11 @@ void DecodeLoop<B>::launch_choices(MutableView<B> logits) {
 template <Backend B>
 void DecodeLoop<B>::settle(Turn& turn, View<B> row, TokenId id) {
   Stream<B>& stream = *turn.stream;
+  check_chosen({&id, 1});
   if (id == 0) {  // As a row with nothing to choose gives.
     float logit = 0.0F;
     ctx_.read(row.slice_cols(0, 1), std::span(&logit, 1));
-    if (is_nan(logit)) refuse_nan_logits();
+    if (is_nan(logit)) refuse_nan();  // For a backend without op::RefuseNan.
     // Bans alone may leave nothing, as in transformers.
     if (logit < 0.0F && !is_finite(logit) && stream.answer != nullptr && stream.answer->rules().changes_logits())
       throw InputError(

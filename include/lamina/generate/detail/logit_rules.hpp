@@ -40,9 +40,6 @@ class LogitRules {
   std::vector<float> of_stop_ids_;
 };
 
-/// Throws the InputError for logits that hold no number.
-[[noreturn]] void refuse_nan_logits();
-
 }  // namespace lamina::detail
 
 #ifndef LAMINA_COMPILED

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include <lamina/core/detail/finite.hpp>
 #include <lamina/core/detail/linkage.hpp>
 #include <lamina/generate/detail/logit_rules.hpp>
 
@@ -11,7 +12,7 @@ namespace lamina::detail {
 
 inline constexpr float kRuledOut = -std::numeric_limits<float>::infinity();
 
-/// The logarithm of the softmax's denominator. NaN counts as minus infinity, as in sampling.
+/// The logarithm of the softmax's denominator.
 inline double log_sum_exp(std::span<const float> logits) {
   constexpr float kNegligible = -30.0F;
   float top = kRuledOut;
@@ -23,16 +24,12 @@ inline double log_sum_exp(std::span<const float> logits) {
   return top + std::log(sum);
 }
 
-LAMINA_BODY void refuse_nan_logits() {
-  throw InputError("the logits are NaN: the weights or the input hold a NaN or an infinity");
-}
-
 LAMINA_BODY bool LogitRules::changes_logits() const {
   return !options_.logit_bias.empty() || !counts_.empty() || options_.on_logits || json_;
 }
 
 LAMINA_BODY void LogitRules::apply(std::span<float> logits, std::span<const TokenId> text) {
-  if (std::ranges::all_of(logits, [](float logit) { return std::isnan(logit); })) refuse_nan_logits();
+  if (holds_nan(logits)) refuse_nan();
   if (options_.top_scores) raw_.assign(logits.begin(), logits.end());
   for (const auto& [id, bias] : options_.logit_bias) {
     if (id < std::ssize(logits)) logits[id] += bias;

@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include <lamina/core/detail/finite.hpp>
 #include <lamina/core/detail/linkage.hpp>
 #include <lamina/core/detail/random.hpp>
 #include <lamina/generate/detail/state_file.hpp>
@@ -104,8 +105,7 @@ LAMINA_BODY TensorInfo StateFile::info_of(Index layer, bool keys) const {
 }
 
 LAMINA_BODY void StateFile::set_fingerprint(const std::vector<float>& fingerprint) {
-  if (std::ranges::any_of(fingerprint, [](float logit) { return std::isnan(logit); }))
-    throw InputError("the model's logits are NaN, so its state could never be told from another's");
+  if (holds_nan(fingerprint)) refuse_nan();
   content_.tensors.emplace("fingerprint", StoredTensor({std::ssize(fingerprint)}, fingerprint));
 }
 

@@ -23,14 +23,13 @@ struct TextJob {
 };
 
 /// Says what a stream's capacity means for a model that was made for `limit` positions and has a layer of this shape.
-inline void tell_of_capacity(const NoticeCallback& notice, Index capacity, Index limit, const CacheShape& layer) {
-  if (capacity > limit) {
-    tell(notice, "the model was made for ", limit, " positions, not ", capacity,
-         layer.max_positions > 0 ? ", and its dynamic RoPE is refused past them" : ", and may err past them");
-  }
+inline void tell_of_capacity(const PipelineOptions& options, Index limit, const CacheShape& layer) {
+  tell_of_excess_capacity(options, limit, layer.max_positions > 0);
+  const Index capacity = options.capacity_for(limit);
   if (layer.short_capacity > 0 && capacity > layer.short_capacity) {
-    tell(notice, "a context of ", capacity, " positions takes LongRoPE's long factors from its start; one of ",
-         layer.short_capacity, " or fewer takes the short ones, as transformers does for a short text");
+    tell(options.load.notice, "a context of ", capacity,
+         " positions takes LongRoPE's long factors from its start; one of ", layer.short_capacity,
+         " or fewer takes the short ones, as transformers does for a short text");
   }
 }
 
@@ -44,7 +43,7 @@ std::shared_ptr<AnyTextModel> open_text_model(const std::filesystem::path& folde
   if constexpr (requires { config.blocks.front().attention.cache_shape(); }) {
     if (!config.blocks.empty()) layer = config.blocks.front().attention.cache_shape();
   }
-  tell_of_capacity(options.load.notice, capacity, limit, layer);
+  tell_of_capacity(options, limit, layer);
   // The context comes first, so that a missing device is found before the weights load.
   auto ctx = TextModelOn<B>::context_for(options.context, beside);
   const std::shared_ptr<const Model> model(new Model(load<Model>(open_checkpoint(folder), config, options.load)));

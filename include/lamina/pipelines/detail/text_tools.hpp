@@ -42,6 +42,7 @@ TensorMap forward_text(const PipelineOptions& options, const ForwardRequest& req
   const Shape shape = embedded ? request.shape("inputs_embeds", 2) : request.shape("input_ids", 1);
   Context<B> ctx(options.context);
   const auto model = load<Model>(open_checkpoint(request.folder), config, options.load);
+  tell_of_excess_capacity(options, config.max_positions);
   const Index needed = std::max<Index>(1, shape[0] + std::max<Index>(0, request.greedy - 1));
   State<B> state =
       model.make_state(ctx, {.capacity = std::min(needed, options.capacity.value_or(config.max_positions))});

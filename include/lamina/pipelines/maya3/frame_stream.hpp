@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include <lamina/core/detail/finite.hpp>
 #include <lamina/core/detail/step_recorder.hpp>
 #include <lamina/generate/sampler.hpp>
 #include <lamina/models/detail/audio_checks.hpp>
@@ -56,6 +57,7 @@ class FrameStream {
   std::span<const float> logits() {
     check_started();
     ctx_.read(first_logits_, logits_);
+    if (detail::holds_nan(logits_)) detail::refuse_nan();
     return logits_;
   }
 
@@ -72,6 +74,7 @@ class FrameStream {
       }
     });
     ctx_.read(drawn_, std::span(frame_).subspan(1));
+    detail::check_chosen(frame_);
     stage_ = Stage::complete;
     return completed_ = frame_;
   }

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include <lamina/core/detail/finite.hpp>
 #include <lamina/models/mimi.hpp>
 #include <lamina/pipelines/maya3/generate.hpp>
 
@@ -26,7 +27,9 @@ template <Backend B>
 std::vector<TokenId> encode_clip(Context<B>& ctx, const Mimi<B>& codec, const Maya3Config& config,
                                  std::span<const float> samples) {
   detail::tts::check_codec(codec.config(), config, config.codebooks);
-  return ctx.download(codec.encode(ctx, samples, config.codebooks));
+  std::vector<TokenId> codes = ctx.download(codec.encode(ctx, samples, config.codebooks));
+  detail::check_chosen(codes);
+  return codes;
 }
 
 /// Speaks a script a frame at a time, with a fresh codec state for each piece and 0.15 s of silence between pieces.
@@ -46,6 +49,7 @@ std::vector<Spoken> speak(Context<B>& ctx, const Maya3<B, P>& model, const Mimi<
       if (!on_audio(silence)) return false;
     }
     ctx.read(codec.decode(ctx, codes, std::ssize(codes), state), samples);
+    detail::check_result(samples);
     for (float& sample : samples) sample = std::clamp(sample, -1.0F, 1.0F);
     return on_audio(samples);
   });

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include <lamina/core/detail/finite.hpp>
 #include <lamina/pipelines/moshi/generator.hpp>
 
 namespace lamina {
@@ -58,8 +59,10 @@ class MoshiDialogue {
     state_.temporal.check_room(1);
     const Index codebooks = std::ssize(heard_);
     ctx_.read(codec_.encode(ctx_, samples, codebooks, ear_), heard_);
+    detail::check_chosen(heard_);
     const MoshiFrame said = generator_.step(heard_);
     ctx_.read(codec_.decode(ctx_, said.codes, codebooks, voice_), samples_);
+    detail::check_result(samples_);
     const bool spoken = decode_text_ && said.text != kPadding && said.text != kEndOfPadding;
     return {samples_, said.text, spoken ? decode_text_(said.text) : std::string()};
   }

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include <lamina/core/detail/finite.hpp>
 #include <lamina/core/detail/step_recorder.hpp>
 #include <lamina/generate/sampler.hpp>
 #include <lamina/models/moshi/model.hpp>
@@ -115,6 +116,7 @@ class MoshiGenerator {
     recorder_.run(ctx_, when, [&] { choose_codes(choose_text(recorder_[tokens], text), levels); });
     const std::span<TokenId> said = std::span(tokens_).first(1 + codes);
     ctx_.read(chosen_.slice_cols(0, 1 + codes), said);
+    detail::check_chosen(said);
     std::ranges::copy(said, state_.said.begin());
     recorder_.advance(text.table);
   }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <lamina/core/context.hpp>
+#include <lamina/core/detail/finite.hpp>
 #include <lamina/core/function_ref.hpp>
 #include <lamina/pipelines/wav2vec2/vocabulary.hpp>
 
@@ -82,7 +83,10 @@ class Transcriber {
     const Tensor<B> logits = model_(ctx_, model_.config().preprocessor(window));
     const auto best = ctx_.template tensor<TokenId>(logits.rows(), 1);
     ctx_(op::ArgMax{}, best, logits);
-    return ctx_.download(best);
+    if constexpr (Implements<B, op::RefuseNan>) ctx_(op::RefuseNan{}, best, logits);
+    std::vector<TokenId> ids = ctx_.download(best);
+    detail::check_chosen(ids);
+    return ids;
   }
 
   Context<B>& ctx_;

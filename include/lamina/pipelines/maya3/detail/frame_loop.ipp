@@ -5,6 +5,7 @@
 #include <numeric>
 #include <optional>
 
+#include <lamina/core/detail/finite.hpp>
 #include <lamina/core/detail/least_kept.hpp>
 #include <lamina/core/detail/linkage.hpp>
 #include <lamina/pipelines/maya3/detail/frame_loop.hpp>
@@ -61,7 +62,7 @@ LAMINA_BODY void FirstLevel::set(std::span<const float> logits, std::span<const 
   best_code_ = static_cast<TokenId>(std::max_element(weights_.begin(), weights_.end() - 1) - weights_.begin());
   end_leads_ = weights_.back() > weights_[best_code_];
   const double top = std::max(weights_.back(), weights_[best_code_]);
-  if (!std::isfinite(top)) throw InputError("the model's logits are not finite; are its weights damaged?");
+  if (!std::isfinite(top)) refuse_nan();
   for (double& weight : weights_) weight = std::exp(weight - top);
   const double least = least_kept(weights_, options_.temperature > 0.0F ? options_.top_k : 1, options_.top_p, ranked_);
   std::ranges::replace_if(weights_, [&](double weight) { return weight < least; }, 0.0);

@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include <lamina/core/detail/finite.hpp>
 #include <lamina/core/detail/linkage.hpp>
 #include <lamina/pipelines/detail/config_check.hpp>
 #include <lamina/pipelines/maya3/detail/characters.hpp>
@@ -39,6 +40,7 @@ class Maya3Speaker final : public Speaker {
         options_(options),
         normalize_(speak.normalize),
         config_(Maya3Config::read(folder)) {
+    tell_of_lowered_capacity(options, maya3::ScriptOptions{}.positions);
     if (!speak.speaker_encoder.empty()) config_.speaker_encoder = speak.speaker_encoder;
     if (speak.defer_loading) return;
     tokenizer();
@@ -65,6 +67,7 @@ class Maya3Speaker final : public Speaker {
     std::vector<float> speaker =
         encode_speaker_(resolve_name(options_, config_.speaker_encoder, hub::Files::model), options_,
                         resample_for_encoder(samples, sample_rate(), EcapaConfig::kSampleRate));
+    check_result(speaker);
     check_speaker(speaker, config_);
     return speaker;
   }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <lamina/core/detail/finite.hpp>
 #include <lamina/models/mimi.hpp>
 #include <lamina/pipelines/detail/harness.hpp>
 
@@ -37,7 +38,9 @@ TensorMap forward_mimi(const PipelineOptions& options, const ForwardRequest& req
     const std::vector<float> samples = request.floats("waveform", 1);
     if (samples.empty()) throw InputError(request.inputs_path, ": waveform is empty");
     const Index codebooks = mimi.config().codebooks();
-    outputs.emplace("encoded_codes", codes_tensor(ctx.download(mimi.encode(ctx, samples, codebooks)), codebooks));
+    const std::vector<TokenId> codes = ctx.download(mimi.encode(ctx, samples, codebooks));
+    check_chosen(codes);
+    outputs.emplace("encoded_codes", codes_tensor(codes, codebooks));
   }
   if (request.has("codes")) {
     const Tensor<B> samples = mimi.decode(ctx, frames_in(request, "codes"), request.shape("codes", 2)[0]);

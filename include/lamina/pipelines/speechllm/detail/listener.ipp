@@ -36,6 +36,7 @@ class SpeechLlmListener final : public Listener {
     }
     prompt_ =
         SpeechPromptFormat{}.encode(*tokenizer_, listen.instruction.value_or(SpeechPromptFormat::asking_for(asked_)));
+    tell_of_excess_capacity(options, config_.decoder.max_positions);
     const Index capacity = options.capacity_for(config_.decoder.max_positions);
     room_ = capacity - prompt_.size() - std::min(generation_.max_tokens, capacity / 8);
     if (room_ < 1) {

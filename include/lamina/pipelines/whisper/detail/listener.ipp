@@ -28,6 +28,7 @@ class WindowListener final : public Listener {
     if (listen.window_seconds) throw InputError("window_seconds is for CTC models; Whisper's window is fixed");
     if (capacity_ <= kLongestPrompt)
       throw CapacityError("a context of ", capacity_, " positions leaves no room for text");
+    tell_of_lowered_capacity(options, config_.max_positions);
     network_ = load_model(folder, config_, options);
   }
 

@@ -27,8 +27,7 @@ struct Rules {
 
   /// The best token that may follow those `written`. It changes the logits.
   TokenId choose(std::span<float> logits, std::span<const TokenId> written, bool timed) const {
-    if (std::ranges::any_of(logits, is_nan))
-      throw InputError("the logits are NaN: the weights hold a NaN or an infinity");
+    if (holds_nan(logits)) refuse_nan();
     for (const TokenId id : suppressed) ban(logits, id, id + Index{1});
     for (const TokenId id : written.empty() ? std::span(suppressed_first) : std::span<const TokenId>())
       ban(logits, id, id + Index{1});
