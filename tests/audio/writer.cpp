@@ -4,6 +4,7 @@
 #include <utility>
 
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include <lamina/audio/reader.hpp>
 #include <lamina/audio/writer.hpp>
@@ -73,6 +74,33 @@ TEST_CASE("raw samples reach the descriptor at once") {
   CHECK(::read(reading.get(), received.data(), sizeof(received)) == 16);
   CHECK(received == kRounded);
   check_error<FileError>([&] { AudioWriter(RawPcm{reading.get(), "the pipe"}).write(kSamples); }, {"the pipe"});
+}
+
+TEST_CASE("a pipe gets a WAV or FLAC stream as the samples come") {
+  const TempFolder folder;
+  const std::vector<float> samples = tone(16000);
+  write_audio(folder / "file.wav", samples, 16000);
+  for (const auto& [name, magic] : {std::pair{"x.wav", "RIFF"}, {"x", "RIFF"}, {"x.flac", "fLaC"}}) {
+    REQUIRE(::mkfifo((folder / name).c_str(), 0600) == 0);
+    const detail::FileDescriptor reading(::open((folder / name).c_str(), O_RDONLY | O_NONBLOCK));
+    const auto drain = [&] {
+      std::string bytes(1 << 16, '\0');
+      return bytes.substr(0, std::max<ssize_t>(0, ::read(reading.get(), bytes.data(), bytes.size())));
+    };
+    AudioWriter writer(folder / name, 16000);
+    writer.write(samples);
+    const std::string early = drain();
+    CHECK(early.starts_with(magic));
+    CHECK(early.size() > 1000);
+    writer.finish();
+    write_file(folder / "copy", early + drain());
+    char more = 0;
+    CHECK(::read(reading.get(), &more, 1) == 0);
+    CHECK(read_audio(folder / "copy", 16000) == read_audio(folder / "file.wav", 16000));
+  }
+  check_error<FileError>([&] { write_audio("/dev/full", samples, 16000); }, {"/dev/full", "No space"});
+  create_symlink("/dev/full", folder / "full.flac");
+  check_error<FileError>([&] { write_audio(folder / "full.flac", samples, 16000); }, {"full.flac", "No space"});
 }
 
 TEST_CASE("a failure leaves no file and harms no old one") {

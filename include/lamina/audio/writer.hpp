@@ -15,6 +15,7 @@ namespace lamina {
 class AudioWriter {
  public:
   /// WAV or FLAC, by the extension. The file appears at finish(); without that, an older file stays as it was.
+  /// A pipe or a device is written as the samples come, with no length in the header: FLAC by that extension, else WAV.
   AudioWriter(const std::filesystem::path& path, Index rate);
 
   /// Every write() has reached the descriptor when it returns.
@@ -40,8 +41,8 @@ class AudioWriter {
   void put(std::span<const std::int16_t> block);
 
   std::string name_;
-  int descriptor_ = -1;
-  std::unique_ptr<File> file_;  // Null for raw samples, which go to the descriptor.
+  int descriptor_ = -1;         // Takes the samples as they are, unless libsndfile encodes them.
+  std::unique_ptr<File> file_;  // Null for RawPcm.
   Index position_ = 0;
   Index limit_ = INT64_MAX;
   bool closed_ = false;

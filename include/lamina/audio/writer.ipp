@@ -12,41 +12,47 @@
 
 #include <lamina/audio/detail/rate.hpp>
 #include <lamina/audio/detail/sound_file.hpp>
+#include <lamina/audio/detail/sound_stream.hpp>
 #include <lamina/audio/writer.hpp>
 #include <lamina/core/detail/linkage.hpp>
 #include <lamina/core/detail/output_file.hpp>
 #include <lamina/core/detail/strings.hpp>
 
 namespace lamina {
-namespace detail {
-
-/// libsndfile's code for the kind of file that `path` asks for.
-inline int sound_container(const std::filesystem::path& path) {
-  const std::string extension = lower_case(path.extension().string());
-  if (extension == ".flac") return SF_FORMAT_FLAC;
-  std::error_code ignored;
-  if (extension == ".wav" || std::filesystem::is_character_file(path, ignored)) return SF_FORMAT_WAV;
-  throw InputError(path, ": the name of an audio file to write must end in .wav or .flac");
-}
-
-}  // namespace detail
 
 struct AudioWriter::File {
-  explicit File(const std::filesystem::path& path) : output(path) {}
+  explicit File(const std::filesystem::path& path) : output(path), stream(output.descriptor()) {}
+
+  std::string why_not() const {
+    return stream.failure() != 0 ? detail::system_message(stream.failure()) : sf_strerror(sound.get());
+  }
 
   detail::OutputFile output;
-  detail::SoundFile sound;
+  detail::SoundStream stream;
+  detail::SoundFile sound;  // Null for a streamed WAV.
 };
 
 LAMINA_BODY AudioWriter::AudioWriter(const std::filesystem::path& path, Index rate) : name_(path.string()) {
   SF_INFO info{};
   info.samplerate = static_cast<int>(detail::checked_rate(rate));
   info.channels = 1;
-  info.format = detail::sound_container(path) | SF_FORMAT_PCM_16;
   file_ = std::make_unique<File>(path);
-  file_->sound = detail::open_sound_file(file_->output.descriptor(), SFM_WRITE, info);
-  if (!file_->sound) fail(sf_strerror(nullptr));
-  if ((info.format & SF_FORMAT_TYPEMASK) == SF_FORMAT_WAV) limit_ = (Index{1} << 31) - 32;
+  const std::string extension = detail::lower_case(path.extension().string());
+  const bool flac = extension == ".flac";
+  const bool direct = file_->output.direct();
+  if (!flac && direct) {
+    const auto header = detail::streamed_wav_header(info.samplerate);
+    file_->output.write(std::as_bytes(std::span(header)));
+    descriptor_ = file_->output.descriptor();
+    return;
+  }
+  if (!flac && extension != ".wav")
+    throw InputError(path, ": the name of an audio file to write must end in .wav or .flac");
+  if (!flac) limit_ = (Index{1} << 31) - 32;
+  info.format = (flac ? SF_FORMAT_FLAC : SF_FORMAT_WAV) | SF_FORMAT_PCM_16;
+  file_->sound =
+      direct ? file_->stream.open(info) : detail::open_sound_file(file_->output.descriptor(), SFM_WRITE, info);
+  if (!file_->sound) fail(file_->why_not());
   sf_command(file_->sound.get(), SFC_UPDATE_HEADER_NOW, nullptr, 0);  // Or a FLAC file of no samples has no header.
 }
 
@@ -76,10 +82,12 @@ LAMINA_BODY void AudioWriter::finish() {
   if (std::exchange(closed_, true)) throw InputError(name_, ": finished twice, or after it had failed");
   if (!file_) return;
   errno = 0;  // libsndfile does not report a failure to write FLAC's last frames.
-  const int status = sf_close(file_->sound.release());
+  const int status = file_->sound ? sf_close(file_->sound.release()) : SF_ERR_NO_ERROR;
+  if (file_->stream.failure() != 0) fail(file_->why_not());
   if (errno == ENOSPC || errno == EFBIG || errno == EDQUOT || errno == EIO) fail(detail::system_message());
   if (status != SF_ERR_NO_ERROR) fail(sf_error_number(status));
   file_->output.commit();
+  file_.reset();  // The reader of a pipe waits until it is closed.
 }
 
 LAMINA_BODY void AudioWriter::fail(const std::string& reason) {
@@ -89,10 +97,11 @@ LAMINA_BODY void AudioWriter::fail(const std::string& reason) {
 
 LAMINA_BODY void AudioWriter::put(std::span<const std::int16_t> block) {
   static_assert(std::endian::native == std::endian::little);
-  if (file_ && sf_write_short(file_->sound.get(), block.data(), std::ssize(block)) != std::ssize(block)) {
-    fail(sf_strerror(file_->sound.get()));
+  if (!file_ || !file_->sound) {
+    if (!detail::write_all(descriptor_, std::as_bytes(block))) fail(detail::system_message());
+  } else if (sf_write_short(file_->sound.get(), block.data(), std::ssize(block)) != std::ssize(block)) {
+    fail(file_->why_not());
   }
-  if (!file_ && !detail::write_all(descriptor_, std::as_bytes(block))) fail(detail::system_message());
   position_ += std::ssize(block);
 }
 
