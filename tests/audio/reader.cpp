@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <cstring>
@@ -12,51 +13,6 @@
 
 namespace lamina::test {
 namespace {
-
-struct Format {
-  const char* name;
-  int code;
-  double error;
-};
-
-constexpr int kWav16 = SF_FORMAT_WAV | SF_FORMAT_PCM_16;
-constexpr std::array kFormats{Format{"8.wav", SF_FORMAT_WAV | SF_FORMAT_PCM_U8, 1e-2},
-                              Format{"16.wav", kWav16, 1e-4},
-                              Format{"24.wav", SF_FORMAT_WAVEX | SF_FORMAT_PCM_24, 1e-5},
-                              Format{"32.wav", SF_FORMAT_WAV | SF_FORMAT_PCM_32, 1e-5},
-                              Format{"float.wav", SF_FORMAT_WAV | SF_FORMAT_FLOAT, 1e-5},
-                              Format{"double.wav", SF_FORMAT_WAV | SF_FORMAT_DOUBLE, 1e-5},
-                              Format{"ulaw.wav", SF_FORMAT_WAV | SF_FORMAT_ULAW, 2e-2},
-                              Format{"a.rf64", SF_FORMAT_RF64 | SF_FORMAT_PCM_16, 1e-4},
-                              Format{"a.w64", SF_FORMAT_W64 | SF_FORMAT_PCM_16, 1e-4},
-                              Format{"a.aiff", SF_FORMAT_AIFF | SF_FORMAT_PCM_16, 1e-4},
-                              Format{"a.au", SF_FORMAT_AU | SF_FORMAT_PCM_16, 1e-4},
-                              Format{"a.caf", SF_FORMAT_CAF | SF_FORMAT_PCM_16, 1e-4},
-                              Format{"a.flac", SF_FORMAT_FLAC | SF_FORMAT_PCM_16, 1e-4},
-                              Format{"a.ogg", SF_FORMAT_OGG | SF_FORMAT_VORBIS, 5e-2},
-                              Format{"a.opus", SF_FORMAT_OGG | SF_FORMAT_OPUS, 5e-2},
-                              Format{"a.mp3", SF_FORMAT_MPEG | SF_FORMAT_MPEG_LAYER_III, 5e-2}};
-
-/// A pipe that holds `bytes`, and stays open for writing unless `ends`.
-class FilledPipe {
- public:
-  FilledPipe(std::string_view bytes, bool ends) {
-    REQUIRE(::pipe(ends_.data()) == 0);
-    REQUIRE(::write(ends_[1], bytes.data(), bytes.size()) == std::ssize(bytes));
-    if (ends) ::close(std::exchange(ends_[1], -1));
-  }
-  FilledPipe(const FilledPipe&) = delete;
-  FilledPipe& operator=(const FilledPipe&) = delete;
-  ~FilledPipe() {
-    for (const int end : ends_) ::close(end);
-  }
-
-  RawPcm raw() const { return {ends_[0], "the pipe"}; }
-  std::string path() const { return "/dev/fd/" + std::to_string(ends_[0]); }
-
- private:
-  std::array<int, 2> ends_{};
-};
 
 TEST_CASE("every format is downmixed and resampled, and is refused when cut off") {
   const TempFolder folder;
@@ -139,6 +95,91 @@ TEST_CASE("a WAV in a pipe is cut off if it ends before its stated length") {
   check_error<FileError>([&] { read_audio(pipe.path(), 16000); }, {"cut off after 1000 of 16000"});
 }
 
+TEST_CASE("a WAV whose size is 0 is read, unless only chunks follow") {
+  const TempFolder folder;
+  const auto path = folder / "a.wav";
+  save(path, kWav16, tone(16000));
+  const std::vector<float> expected = read_audio(path, 16000);
+  std::string bytes = read_file(path).replace(40, 4, 4, '\0');
+  write_file(path, bytes);
+  CHECK(read_audio(path, 16000) == expected);
+  write_file(path, bytes.substr(0, 44) + std::string("LIST\4\0\0\0INFO", 12));
+  check_error<FileError>([&] { read_audio(path, 16000); }, {"empty"});
+}
+
+TEST_CASE("a tag before a WAV takes nothing from its end") {
+  const TempFolder folder;
+  save(folder / "a.wav", kWav16, tone(16000));
+  write_file(folder / "b.wav",
+             std::string("ID3\4\0\0\0\0\0\x20", 10) + std::string(32, '\0') + read_file(folder / "a.wav"));
+  CHECK(read_audio(folder / "b.wav", 16000) == read_audio(folder / "a.wav", 16000));
+}
+
+TEST_CASE("audio after a WAV's stated size is not passed over in silence") {
+  const TempFolder folder;
+  const auto path = folder / "a.wav";
+  save(path, kWav16, tone(16000));
+  const std::string whole = read_file(path);
+  write_file(path, whole + whole);
+  check_error<FileError>([&] { read_audio(path, 16000); }, {"joined"});
+  Heard heard;
+  write_file(path, whole + std::string("LIST\x64\0\0\0", 8) + std::string(100, 'a'));
+  CHECK(read_audio(path, 16000, heard.options()).size() == 16000);
+  CHECK(heard.lines.empty());
+  write_file(path, std::string(whole).replace(40, 2, "\xA0\x0F"));
+  CHECK(read_audio(path, 16000, heard.options()).size() == 2000);
+  CHECK(heard.only("a.wav: its header counts 2000 samples"));
+}
+
+TEST_CASE("a file that is a little short is read with a notice, if asked") {
+  const TempFolder folder;
+  for (const Format& format : std::span(kFormats).first(13)) {
+    INFO(std::string(format.name));
+    const auto path = folder / format.name;
+    save(path, format.code, Dice(1).values(96000), 48000);
+    const std::vector<float> expected = read_audio(path, 48000);
+    const std::string whole = read_file(path);
+    write_file(path, whole.substr(0, whole.size() - 48));
+    Heard heard;
+    const std::vector<float> got = read_audio(path, 48000, heard.options(true));
+    REQUIRE(got.size() < expected.size());
+    CHECK(got.size() >= expected.size() - 4096);
+    CHECK(std::ranges::equal(got, std::span(expected).first(got.size())));
+    CHECK(heard.only(path.string() + ": shorter than its header says"));
+    write_file(path, whole.substr(0, whole.size() * 88 / 100));
+    check_error<FileError>([&] { read_audio(path, 48000, heard.options(true)); }, {format.name, "cut off"});
+  }
+  save(folder / "long.wav", kWav16, std::vector(100'000, 0.5F), 1000);
+  resize_file(folder / "long.wav", 44 + 2 * 95'000);
+  CHECK(read_audio(folder / "long.wav", 1000, {.allow_short = true}).size() == 95'000);
+  resize_file(folder / "long.wav", 44 + 2 * 94'999);
+  check_error<FileError>([&] { read_audio(folder / "long.wav", 1000, {.allow_short = true}); }, {"94999 of 100000"});
+}
+
+TEST_CASE("an MP3 of varying bit rate with no Xing header is read whole") {
+  const TempFolder folder;
+  const auto path = folder / "a.mp3";
+  std::vector<float> samples = Dice(1).values(24000);  // Its first frames are the largest, so a guess falls short.
+  samples.resize(96000);
+  save(path, kFormats.back().code, samples, 48000);
+  const std::string whole = read_file(path);
+  write_file(path, whole.substr(whole.find("\xFF\xFB", 4)));
+  CHECK(!AudioReader(path, 48000).length());
+  CHECK(read_audio(path, 48000).size() == 85 * 1152);  // With the encoder's delay, rounded up to frames.
+}
+
+TEST_CASE("a format that libsndfile lacks is refused with a way to convert it") {
+  const TempFolder folder;
+  const std::string start(
+      "\0\0\0\x1C"
+      "ftypM4A \0\0\2\0M4A isomiso2",
+      28);
+  write_file(folder / "a.m4a", start);
+  check_error<FileError>([&] { read_audio(folder / "a.m4a", 16000); }, {"that libsndfile reads", "ffmpeg -i"});
+  const FilledPipe pipe(start, true);
+  check_error<FileError>([&] { AudioReader(pipe.raw(), 16000).read_at_most(99); }, {"not raw samples", "ffmpeg -i"});
+}
+
 TEST_CASE("a trailing tag is skipped, and joined streams are refused") {
   const TempFolder folder;
   for (const Format& format : std::span(kFormats).last(4)) {
@@ -151,10 +192,8 @@ TEST_CASE("a trailing tag is skipped, and joined streams are refused") {
       write_file(path, whole + "TAG" + std::string(125, ' '));
       CHECK(read_audio(path, 16000) == expected);
     }
-    if (!whole.starts_with("fLaC")) {
-      write_file(path, whole + whole);
-      check_error<FileError>([&] { read_audio(path, 16000); }, {format.name, "joined"});
-    }
+    write_file(path, whole + whole);
+    check_error<FileError>([&] { read_audio(path, 16000); }, {format.name, "joined"});
   }
 }
 

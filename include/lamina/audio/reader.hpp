@@ -8,23 +8,29 @@
 #include <string>
 #include <vector>
 
+#include <lamina/audio/options.hpp>
 #include <lamina/audio/raw_pcm.hpp>
 #include <lamina/audio/resampler.hpp>
 
 namespace lamina {
+
+class AudioReader;
+
 namespace detail {
 class AudioSource;
-}
+class Downmix;
+AudioReader reader_of(std::unique_ptr<AudioSource> source, Index rate);
+}  // namespace detail
 
 /// Reads audio in chunks, as mono floats at a given rate. Its memory does not grow with the length.
 /// Input that is empty, cut off, not audio or not finite is a FileError, from the constructor or from read().
 class AudioReader {
  public:
   /// Any format, rate and channel count that libsndfile reads.
-  AudioReader(const std::filesystem::path& path, Index rate);
+  AudioReader(const std::filesystem::path& path, Index rate, const AudioOptions& options = {});
 
   /// Samples that are already at `rate`. A read takes no more bytes from the descriptor than it returns.
-  AudioReader(RawPcm input, Index rate);
+  AudioReader(RawPcm input, Index rate, const AudioOptions& options = {});
 
   AudioReader(AudioReader&&) noexcept;
   AudioReader& operator=(AudioReader&&) noexcept;
@@ -46,14 +52,21 @@ class AudioReader {
   std::optional<Index> length() const;
 
  private:
+  friend AudioReader detail::reader_of(std::unique_ptr<detail::AudioSource> source, Index rate);
+
   AudioReader(std::unique_ptr<detail::AudioSource> source, Index rate);
 
   Resampler make_resampler() const;
+  void end_stretch();
   bool refill(std::size_t wanted);
 
   std::unique_ptr<detail::AudioSource> source_;
+  std::unique_ptr<detail::Downmix> downmix_;
   Index rate_;
+  Index source_rate_;
+  std::optional<Index> length_;
   Resampler resampler_;
+  std::vector<float> mono_;
   std::vector<float> ready_;
   std::size_t taken_ = 0;
   Index position_ = 0;
@@ -61,7 +74,7 @@ class AudioReader {
 };
 
 /// A whole file, as mono floats at `rate`.
-std::vector<float> read_audio(const std::filesystem::path& path, Index rate);
+std::vector<float> read_audio(const std::filesystem::path& path, Index rate, const AudioOptions& options = {});
 
 }  // namespace lamina
 

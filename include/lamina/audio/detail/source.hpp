@@ -1,86 +1,88 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <cerrno>
 #include <cstddef>
-#include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
-#include <string_view>
 #include <utility>
 
-#include <unistd.h>
-
-#include <lamina/audio/raw_pcm.hpp>
-#include <lamina/core/detail/mapped_file.hpp>
+#include <lamina/audio/detail/byte_input.hpp>
+#include <lamina/audio/options.hpp>
+#include <lamina/core/notice.hpp>
 #include <lamina/core/types.hpp>
 
 namespace lamina::detail {
 
-/// Mono samples at the rate that they were stored at.
+inline constexpr const char* joined_streams =
+    "several streams are joined in this file; convert it to one with ffmpeg -i FILE out.wav, or if that stops early, "
+    "join the parts with ffmpeg -i A -i B -filter_complex concat=v=0:a=1 out.wav";
+
+/// Decoded audio, with the channels and the rate that it was stored with.
 class AudioSource {
  public:
   static constexpr std::size_t block = 4096;
+  static constexpr Index most_channels = 1024;
 
-  AudioSource() = default;
+  AudioSource(std::shared_ptr<ByteInput> input, AudioOptions options)
+      : input_(std::move(input)), options_(std::move(options)) {}
   AudioSource(const AudioSource&) = delete;
   AudioSource& operator=(const AudioSource&) = delete;
   virtual ~AudioSource() = default;
 
-  /// The next samples, valid until the next call; none at the end. It does not wait for more than `wanted`.
+  /// The next frames, interleaved and valid until the next call; none at the end. It waits for no more than `wanted`
+  /// frames, or one packet. `rate` and `channels` then describe them.
   virtual std::span<const float> next(std::size_t wanted) = 0;
 
-  std::string name;
-  Index rate = 0;
-  std::optional<Index> length;
-};
+  const std::string& name() const { return input_->name(); }
 
-class RawSource : public AudioSource {
- public:
-  RawSource(RawPcm input, Index input_rate) : descriptor_(input.descriptor) {
-    name = std::move(input.name);
-    rate = input_rate;
+  void notify(const auto&... parts) const { tell(options_.notice, name(), ": ", parts...); }
+
+  template <class... Parts>
+  [[noreturn]] void fail(const Parts&... parts) const {
+    input_->fail(parts...);
   }
 
-  std::span<const float> next(std::size_t wanted) override {
-    const std::size_t room = 2 * std::min(wanted, block);
-    std::size_t filled = 0;
-    while (filled == 0 || filled % 2 != 0) {
-      const ssize_t count = ::read(descriptor_, bytes_.data() + filled, room - filled);
-      if (count < 0 && errno != EINTR) throw FileError(name, ": cannot read: ", system_message());
-      if (count == 0 && filled == 0) return {};
-      if (count == 0) throw FileError(name, ": cut off in the middle of a 16-bit sample");
-      if (count > 0) filled += count;
+  Index rate = 0;
+  Index channels = 1;
+  std::optional<Index> length;  // In frames, at the first rate.
+
+ protected:
+  ByteInput& input() const { return *input_; }
+
+  [[noreturn]] void fail_joined() const { input_->fail(joined_streams); }
+
+  /// Throws unless an input that holds only `present` of its `promised` frames may be read.
+  void check_shortfall(Index present, Index promised) const {
+    constexpr Index most_seconds = 5;
+    const Index missing = promised - present;
+    const bool little = missing <= most_seconds * rate && missing * 10 < promised;
+    if (!options_.allow_short || present == 0 || !(little || input_->live())) {
+      fail("cut off after ", present, " of ", promised, " samples");
     }
-    check_start(filled);
-    for (std::size_t i = 0; i < filled / 2; ++i) {
-      samples_[i] = static_cast<float>(static_cast<std::int16_t>(bytes_[2 * i] | bytes_[2 * i + 1] << 8)) / 32768.0F;
-    }
-    return {samples_.data(), filled / 2};
+  }
+
+  /// The input has ended before the length that it states.
+  void end_short(Index present, Index promised) const {
+    check_shortfall(present, promised);
+    notify("shorter than its header says; read ", present, " of ", promised, " samples");
+  }
+
+  /// The input states no length, and has ended inside a `unit`, such as a packet.
+  void end_inside(const char* unit) const {
+    if (!options_.allow_short) fail("cut off in the middle of ", unit);
+    notify("ends in the middle of ", unit, "; read as far as it goes");
+  }
+
+  /// Nothing tells how much of such a file is missing, so only live input may end like this.
+  void end_without_mark() const {
+    if (!options_.allow_short || !input_->live()) fail("cut off: the stream has no end mark");
+    notify("the stream has no end mark; read as far as it goes");
   }
 
  private:
-  /// A container would pass for samples, and give noise. `filled` bytes have just been read.
-  void check_start(std::size_t filled) {
-    using namespace std::string_view_literals;
-    constexpr std::size_t telling = 12;
-    if (start_.size() == telling) return;
-    start_.append(bytes_.begin(), bytes_.begin() + static_cast<Index>(std::min(filled, telling - start_.size())));
-    const auto starts = [&](std::string_view mark) { return start_.starts_with(mark); };
-    if ((starts("RIFF") && start_.ends_with("WAVE")) ||
-        std::ranges::any_of(std::array{"fLaC"sv, "OggS\0"sv, "ID3\3\0"sv, "ID3\4\0"sv}, starts)) {
-      throw FileError(name,
-                      ": this is an audio file, not raw samples; give its path (/dev/stdin for a pipe), or record",
-                      " with arecord -t raw -f S16_LE -r ", rate);
-    }
-  }
-
-  int descriptor_;
-  std::string start_;
-  std::array<std::uint8_t, 2 * block> bytes_{};
-  std::array<float, block> samples_{};
+  std::shared_ptr<ByteInput> input_;
+  AudioOptions options_;
 };
 
 }  // namespace lamina::detail
