@@ -16,7 +16,7 @@ target_compile_options(lamina_compiled_settings INTERFACE -fPIC -fno-semantic-in
 target_compile_options(lamina_compiled PRIVATE $<TARGET_PROPERTY:lamina_compiled_settings,INTERFACE_COMPILE_OPTIONS>)
 include("${CMAKE_CURRENT_LIST_DIR}/Kernels.cmake")
 
-foreach(component text audio hub)
+foreach(component text audio ffmpeg hub)
   if(TARGET lamina::${component})
     file(GLOB sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/compiled/${component}/*.cpp")
     target_sources(lamina_compiled PRIVATE ${sources})

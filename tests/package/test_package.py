@@ -73,6 +73,23 @@ def test_installed_components(prefix, tmp_path):
     run("cmake", "--build", tmp_path / "build")
 
 
+def test_ffmpeg_brings_audio_and_is_needed_only_if_asked_for(prefix, tmp_path):
+    if not (prefix / "share/cmake/lamina/lamina-ffmpeg.cmake").exists():
+        pytest.skip("this build has no lamina::ffmpeg")
+    for component, header, call in (
+        ("audio", "audio/reader", "read_audio"),
+        ("ffmpeg", "ffmpeg/open", "open_recording"),
+    ):
+        lines = ["cmake_minimum_required(VERSION 3.25)", "project(user CXX)", "add_executable(user main.cpp)"]
+        lines += [f"find_package(lamina REQUIRED COMPONENTS compiled {component})"]
+        lines += [f"target_link_libraries(user lamina::compiled lamina::{component})"]
+        (tmp_path / "CMakeLists.txt").write_text("\n".join(lines))
+        main = f"int main(int, char** argv) {{ lamina::{call}(argv[1], 16000); }}"
+        (tmp_path / "main.cpp").write_text(f"#include <lamina/{header}.hpp>\n{main}\n")
+        run("cmake", "-S", tmp_path, "-B", tmp_path / component, f"-DCMAKE_PREFIX_PATH={prefix}")
+        assert ("avformat" in run("cmake", "--build", tmp_path / component, "--verbose")) == (component == "ffmpeg")
+
+
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 has slow default kernels")
 @pytest.mark.parametrize(
     ("settings", "warned"),
@@ -105,7 +122,8 @@ def test_fetch_content_adds_nothing_to_its_parent(tmp_path):
     assert check_downstream(tmp_path, *fetch, "-DLAMINA_TARGET=native").count("Building") == 1
     assert " -W" not in (tmp_path / "compile_commands.json").read_text()
     cache = (tmp_path / "CMakeCache.txt").read_text()
-    assert not any(name in cache for name in ("PCRE2_LIBRARY", "CURL_", "soxr_", "CLI11_", "doctest_", "CUDAToolkit_"))
+    unasked = ("PCRE2_LIBRARY", "CURL_", "soxr_", "LibAv_", "CLI11_", "doctest_", "CUDAToolkit_")
+    assert not any(name in cache for name in unasked)
     assert "portable kernels" in run("cmake", tmp_path, "-DLAMINA_TARGET=lamina")
 
 

@@ -1,0 +1,1 @@
+#include <lamina/ffmpeg/open.ipp>
