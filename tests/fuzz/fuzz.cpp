@@ -25,6 +25,7 @@
 #include <lamina/text/tokenizer.hpp>
 
 #include "../support/files.hpp"
+#include "audio.hpp"
 #include "chat_template.hpp"
 #include "hub_replies.hpp"
 #include "json_matcher.hpp"
@@ -132,6 +133,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
           {"tokenizer", tokenizer},
           {"npy", npy},
           {"gptq", gptq},
+          {"audio_file", fuzz_audio_file},
+          {"audio_pipe", fuzz_audio_pipe},
+          {"recording", fuzz_recording},
           {"chat_template", fuzz_chat_template},
           {"hub_replies", fuzz_hub_replies},
           {"json_matcher", fuzz_json_matcher},
