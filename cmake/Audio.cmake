@@ -17,7 +17,9 @@ option(LAMINA_FFMPEG "Provide lamina::ffmpeg (libavformat, libavcodec), with LAM
 if(LAMINA_FFMPEG AND LAMINA_AUDIO)
   find_package(LibAv REQUIRED)
   lamina_add_component(ffmpeg lamina::audio LibAv::avformat LibAv::avcodec LibAv::avutil)
+elseif(LAMINA_FFMPEG AND LibAv_INCLUDE_DIR)
+  # A build folder keeps the default that it got before LAMINA_AUDIO was turned off.
+  message(STATUS "LAMINA_AUDIO is off, so lamina::ffmpeg is left out")
 elseif(LAMINA_FFMPEG)
-  # No error: a build folder keeps the default that it got before LAMINA_AUDIO was turned off.
-  message(WARNING "lamina::ffmpeg is left out, since LAMINA_FFMPEG needs LAMINA_AUDIO")
+  message(FATAL_ERROR "LAMINA_FFMPEG needs LAMINA_AUDIO")
 endif()
