@@ -6,12 +6,18 @@ add_library(cli_base INTERFACE)
 target_link_libraries(cli_base INTERFACE lamina_program)
 target_include_directories(cli_base INTERFACE "${CMAKE_CURRENT_SOURCE_DIR}")
 
-add_library(cli_common OBJECT main.cpp bench.cpp common.cpp forward.cpp inspect.cpp quantize.cpp)
+add_library(cli_common OBJECT main.cpp bench.cpp common.cpp console.cpp forward.cpp input.cpp inspect.cpp outputs.cpp
+  quantize.cpp signals.cpp)
 target_link_libraries(cli_common PUBLIC cli_base PRIVATE CLI11::CLI11)
 target_compile_definitions(cli_common PRIVATE LAMINA_VERSION="${PROJECT_VERSION}")
 if(LAMINA_HUB)
   target_link_libraries(cli_common PUBLIC lamina::hub)
   target_compile_definitions(cli_common PRIVATE LAMINA_WITH_HUB)
+endif()
+
+if(TARGET lamina::ffmpeg)
+  target_link_libraries(cli_common PUBLIC lamina::ffmpeg)
+  target_compile_definitions(cli_common PRIVATE LAMINA_WITH_FFMPEG)
 endif()
 
 function(lamina_cli_backend name macro)

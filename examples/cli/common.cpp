@@ -1,15 +1,7 @@
-#include <algorithm>
-#include <array>
-#include <cerrno>
 #include <chrono>
-#include <cstdio>
-#include <cstring>
 #include <limits>
 #include <map>
-#include <memory>
 #include <utility>
-
-#include <unistd.h>
 
 #include "common.hpp"
 #ifdef LAMINA_WITH_HUB
@@ -29,46 +21,6 @@ WeightFormat format_named(const std::string& name) {
   if (!formats.contains(name)) throw UsageError("--weights-for takes PATTERN=stored|bf16|int8|int4, not " + name);
   return formats.at(name);
 }
-
-void show_notice(std::string_view line) { note(concat("lamina: ", line)); }
-
-class ProgressBar {
- public:
-  explicit ProgressBar(std::string verb) : verb_(std::move(verb)) {}
-  ProgressBar(const ProgressBar&) = delete;
-  ProgressBar& operator=(const ProgressBar&) = delete;
-  ~ProgressBar() { end_line(); }
-
-  void show(const Progress& progress) {
-    using namespace std::chrono_literals;
-    const bool finished = progress.done == progress.total && progress.total != 0;
-    if (finished ? !shown_ : Clock::now() - last_ < (terminal_ ? 200ms : 2000ms)) return;
-    last_ = Clock::now();
-    shown_ = true;
-    const double share = progress.total == 0
-                             ? 0.0
-                             : std::min(1.0, static_cast<double>(progress.done) / static_cast<double>(progress.total));
-    std::string bar(static_cast<std::size_t>(share * 24), '#');
-    bar.resize(24, '.');
-    const std::string_view item =
-        progress.item.substr(progress.item.size() - std::min<std::size_t>(progress.item.size(), 34));
-    const std::string line = concat(verb_, " [", bar, "] ", fixed(100 * share, 0), "% ", item);
-    std::fprintf(stderr, terminal_ ? "\r%s\033[K" : "%s\n", line.c_str());
-    if (finished) end_line();
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-
-  void end_line() {
-    if (std::exchange(shown_, false) && terminal_) std::fputc('\n', stderr);
-  }
-
-  std::string verb_;
-  bool terminal_ = ::isatty(STDERR_FILENO) != 0;
-  bool shown_ = false;
-  Clock::time_point last_ = Clock::now();
-};
 
 }  // namespace
 
@@ -115,11 +67,16 @@ LocatedModel Common::locate_model(void (*check)(const Families&, const std::file
   });
   LocatedModel located = locate(named, options);
   located.options.resolve = unchecked;
+  for (const auto& used : {located.folder, located.options.load.adapter}) outputs.spare_model(used);
   return located;
 }
 
 PipelineOptions Common::pipeline_options() const {
   const auto thread_count = static_cast<int>(threads.value_or(0));
+  if (thread_count > 2 * available_threads()) {
+    show_notice(concat("--threads ", thread_count, " is far more than the ", available_threads(),
+                       " processors that this process may use, and will be slow"));
+  }
   PipelineOptions options{
       .load = {.weights = format_named(weights),
                .threads = thread_count,
@@ -163,46 +120,6 @@ std::filesystem::path resolve(const std::string& folder_or_name, [[maybe_unused]
     throw FileError(folder_or_name, ": no such folder, and this build has no hub client");
   return folder_or_name;
 #endif
-}
-
-void refuse_same_file(const std::string& kept, const std::string& written) {
-  std::error_code ignored;
-  if (written != "-" && written != "/dev/null" &&
-      (kept == written || std::filesystem::equivalent(kept, written, ignored))) {
-    throw UsageError(written + " is named twice, so writing it would lose one of the two");
-  }
-}
-
-ProgressCallback progress_bar(const std::string& verb) {
-  return [bar = std::make_shared<ProgressBar>(verb)](const Progress& progress) { bar->show(progress); };
-}
-
-void print(std::string_view text) {
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-    throw FileError("cannot write to standard output: ", std::strerror(errno));
-  }
-}
-
-void note(std::string_view line) { std::fprintf(stderr, "%.*s\n", static_cast<int>(line.size()), line.data()); }
-
-std::string explain(const std::exception& error) {
-  return concat(error.what(), dynamic_cast<const CapacityError*>(&error) != nullptr ? "; raise --context" : "");
-}
-
-std::string read_standard_input() {
-  std::string text;
-  std::array<char, 65536> block{};
-  while (std::feof(stdin) == 0) {
-    text.append(block.data(), std::fread(block.data(), 1, block.size(), stdin));
-    if (std::ferror(stdin) != 0) throw FileError("cannot read standard input: ", std::strerror(errno));
-  }
-  return text;
-}
-
-std::string fixed(double value, int digits) {
-  std::array<char, 400> text{};
-  std::snprintf(text.data(), text.size(), "%.*f", digits, value);
-  return text.data();
 }
 
 bool is_present(const std::filesystem::path& path) {

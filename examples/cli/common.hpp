@@ -3,9 +3,7 @@
 #include <filesystem>
 #include <functional>
 #include <optional>
-#include <sstream>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include <lamina/core/error.hpp>
@@ -14,6 +12,8 @@
 #include <lamina/pipelines/options.hpp>
 
 #include "command.hpp"
+#include "console.hpp"
+#include "outputs.hpp"
 
 namespace lamina::cli {
 
@@ -44,6 +44,7 @@ struct Common : ModelArgument {
   std::optional<Index> threads;
   std::optional<Index> seed;
   std::optional<Index> context;
+  OutputNames outputs;  ///< What the command is to write, which locate_model() keeps off the model's files.
 
   void declare(Flags& flags);
 
@@ -63,37 +64,10 @@ struct Common : ModelArgument {
   std::uint64_t seed_or_fresh() const;
 };
 
-/// A UsageError if an output would replace another file of the same command.
-void refuse_same_file(const std::string& kept, const std::string& written);
-
 /// For names other than MODEL: a local path as it is, or the folder of a hub name, which is downloaded if need be.
 /// An empty `revision` is the main branch.
 std::filesystem::path resolve(const std::string& folder_or_name, Fetch what, const FolderCheck& check = {},
                               const std::string& revision = "");
-
-/// Draws on standard error once a job has taken a moment: a bar on a terminal, and else a line now and then.
-ProgressCallback progress_bar(const std::string& verb);
-
-/// Writes to standard output at once, and throws if that fails.
-void print(std::string_view text);
-
-/// Writes a line to standard error.
-void note(std::string_view line);
-
-/// An error's message, with the flag that would mend it if there is one.
-std::string explain(const std::exception& error);
-
-std::string read_standard_input();
-
-/// With `digits` decimals.
-std::string fixed(double value, int digits);
-
-/// Strings and whole numbers, joined. A path would get quotes, so pass its string().
-std::string concat(const auto&... parts) {
-  std::ostringstream text;
-  (text << ... << parts);
-  return text.str();
-}
 
 /// A link to nothing counts, so that opening it names the real fault.
 bool is_present(const std::filesystem::path& path);

@@ -23,16 +23,15 @@ class Forward : public Command {
   void declare(Flags& flags) override {
     common_.declare(flags);
     flags.text("--inputs", inputs_, "A safetensors file of named inputs", true);
-    flags.text("--outputs", outputs_, "The safetensors file to write", true);
+    flags.text("--outputs", outputs_, "The safetensors file to write; - is standard output", true);
     flags.whole("--greedy", greedy_, {0, 1 << 24}, "Adds this many greedy tokens or frames, with no stop rule");
     flags.text("--trace", trace_, "Also writes each layer's output to this file");
   }
 
   int run() override {
-    refuse_same_file(inputs_, outputs_);
-    refuse_same_file(inputs_, trace_);
-    refuse_same_file(outputs_, trace_);
-    const tools::ForwardOptions files{inputs_, outputs_, trace_, greedy_.value_or(0)};
+    for (const std::string& name : {outputs_, trace_}) common_.outputs.add(name, OutputNames::Content::tensors);
+    common_.outputs.spare_input(inputs_);
+    const tools::ForwardOptions files{inputs_, output_path(outputs_), output_path(trace_), greedy_.value_or(0)};
     tools::check(files);
     const auto [folder, options] = common_.locate_model(tools::check);
     const auto families = common_.families();
@@ -85,7 +84,7 @@ class Diff : public Command {
       const std::string how = found.comparable ? concat("by up to ", shortest(found.largest), ", among values up to ",
                                                         shortest(found.scale))
                                                : concat(kind(first), " against ", kind(second));
-      print(concat(found.name, " departs: ", how, "; the ", at, " tensors before it agree\n"));
+      print(concat(printable(found.name), " departs: ", how, "; the ", at, " tensors before it agree\n"));
       return 1;
     }
     print(concat("all ", differences.size(), " tensors agree\n"));

@@ -71,10 +71,10 @@ class Inspect : public Command {
       for (const auto& [key, reason] : report.mismatched) mismatched.push_back(key);
       const nlohmann::json json{{"family", found.family},    {"tensors", found.tensors}, {"bytes", found.bytes},
                                 {"missing", report.missing}, {"unused", report.unused},  {"mismatched", mismatched}};
-      print(json.dump(2) + "\n");
+      print(json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
     } else {
       Tree tree;
-      for (const auto& binding : report.bound) tree.insert(binding.key, binding.info);
+      for (const auto& binding : report.bound) tree.insert(printable(binding.key), binding.info);
       print(concat(found.family, ": ", found.tensors, " tensors, ", found.bytes, " bytes\n", tree.render_children("")));
     }
     if (!report.ok()) throw BindError(folder.string(), report);

@@ -1,7 +1,9 @@
-#include <csignal>
-#include <cstdio>
+#include <cerrno>
+#include <concepts>
+#include <cstdlib>
 #include <exception>
 #include <new>
+#include <sstream>
 #include <string>
 
 #include <CLI/CLI.hpp>
@@ -12,9 +14,24 @@
 #include <lamina/backends/cpu.hpp>
 
 #include "common.hpp"
+#include "signals.hpp"
 
 namespace lamina::cli {
 namespace {
+
+/// CLI11 would read no text as 0, and 010 as eight.
+template <class T>
+std::optional<T> parse_number(const std::string& text) {
+  char* end = nullptr;
+  errno = 0;
+  T value{};
+  if constexpr (std::integral<T>) {
+    value = std::strtoll(text.c_str(), &end, text.starts_with("0x") || text.starts_with("0X") ? 16 : 10);
+  } else {
+    value = std::strtod(text.c_str(), &end);
+  }
+  return end != text.c_str() && *end == '\0' && errno == 0 ? std::optional(value) : std::nullopt;
+}
 
 class ParserFlags : public Flags {
  public:
@@ -56,13 +73,14 @@ class ParserFlags : public Flags {
  private:
   template <class T>
   void bounded(const std::string& name, std::optional<T>& value, Range<T> range, const std::string& help) {
-    const auto take = [&value, name, range](const T& given) {
-      if (!(given >= range.least && given <= range.most)) {
-        throw CLI::ValidationError(name, concat("expected ", range.least, " to ", range.most));
-      }
-      value = given;
+    constexpr bool whole = std::integral<T>;
+    const auto take = [&value, name, range](const std::string& given) {
+      value = parse_number<T>(given);
+      if (value && *value >= range.least && *value <= range.most) return;
+      throw CLI::ValidationError(name, concat("expected a ", whole ? "whole " : "", "number from ", range.least, " to ",
+                                              range.most, ", not \"", given, '"'));
     };
-    app_.add_option_function<T>(name, take, help);
+    app_.add_option_function<std::string>(name, take, help)->type_name(whole ? "INT" : "FLOAT");
   }
 
   CLI::App& app_;
@@ -80,14 +98,17 @@ int run(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 2;
+    std::ostringstream text;  // It may quote the arguments.
+    if (app.exit(error, text, text) == 0) return print(text.str()), 0;
+    note(text.str().substr(0, text.str().find_last_not_of('\n') + 1));
+    return 2;
   }
   if (app.get_subcommands().empty()) throw UsageError("a command is needed\n" + app.help());
   return registry<CommandEntry>().at(app.get_subcommands().front()->get_name()).command->run();
 }
 
 int fail(const char* message, int status) {
-  std::fprintf(stderr, "lamina: %s\n", message);
+  show_notice(message);
   return status;
 }
 
@@ -95,9 +116,8 @@ int fail(const char* message, int status) {
 }  // namespace lamina::cli
 
 int main(int argc, char** argv) {
-  // A closed pipe or a size limit then fails the write, which gets a message and cleans up.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+  lamina::cli::reserve_standard_streams();
+  lamina::cli::handle_file_signals();
 #ifdef __GLIBC__
   ::mallopt(M_ARENA_MAX, 1);  // Or each thread that allocates reserves 64 MB of address space.
 #endif

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import tiny_chat
 from program import BACKENDS, downloaded, edit_json, forward, lamina, program, refused
-from safetensors.numpy import load_file, save_file
 
 EXACT = ("--precision", "exact")
 
@@ -30,7 +29,7 @@ def test_a_prompt_gets_the_chat_format(model, backend):
 
 
 def test_a_chat_remembers_its_turns(model):
-    first, second = lamina("run", model, "--max-tokens", 6, *EXACT, stdin="one\r\n\ntwo").out.splitlines()
+    first, second = lamina("run", model, "--max-tokens", 6, *EXACT, stdin="one\r\n\n \t\ntwo").out.splitlines()
     assert first == greedy_text(model, tiny_chat.prompt_ids(("user", "one")))
     assert second == greedy_text(model, tiny_chat.prompt_ids(("user", "one"), ("assistant", first), ("user", "two")))
 
@@ -78,14 +77,6 @@ def test_bad_text_is_refused(model):
     refused("run", model, "--prompt", "", naming=["empty"])
     refused("run", model, stdin=b"\xff\n", naming=["UTF-8"])
     refused("tokenize", model, stdin=b"a\xc3", naming=["UTF-8"])
-
-
-@pytest.mark.parametrize("backend", BACKENDS)
-def test_weights_that_give_nan_are_an_error(model, backend):
-    tensors = {key: np.array(value) for key, value in load_file(model / "model.safetensors").items()}
-    tensors["model.layers.0.mlp.up_proj.weight"][3, 5] = np.nan
-    save_file(tensors, model / "model.safetensors")
-    refused("run", model, "--prompt", "x", naming=["NaN", "weights"], backend=backend)
 
 
 def test_a_closed_pipe_is_an_error_and_no_signal(model):

@@ -1,12 +1,12 @@
 // `embed`: lines of text in, a JSON array for each out.
 #include <array>
 #include <charconv>
-#include <sstream>
 
 #include <lamina/pipelines/embed.hpp>
 #include <lamina/pipelines/plain_text.hpp>
 
 #include "common.hpp"
+#include "input.hpp"
 
 namespace lamina::cli {
 namespace {
@@ -27,13 +27,18 @@ class Embed : public Command {
   int run() override {
     const auto [folder, options] = common_.locate_model(EmbedPipeline::check);
     EmbedPipeline model(common_.families(), folder, options);
-    std::istringstream input(plain_text(read_standard_input(), "standard input"));
     constexpr std::size_t printed_at_once = 256;
-    while (input) {
-      std::vector<std::string> lines;
-      for (std::string line; lines.size() < printed_at_once && std::getline(input, line);) lines.push_back(line);
+    std::vector<std::string> lines;
+    const auto print_vectors = [&] {
       for (const std::vector<float>& vector : model.embed(lines)) print(json_array(vector));
+      lines.clear();
+    };
+    for (InputLines input; const std::optional<std::string> line = input.next();) {
+      lines.push_back(plain_text(*line + '\n', "standard input"));
+      lines.back().pop_back();
+      if (lines.size() == printed_at_once) print_vectors();
     }
+    print_vectors();
     return 0;
   }
 

@@ -1,9 +1,7 @@
 // `speak`: text in, audio out.
-#include <cerrno>
+#include <algorithm>
+#include <array>
 #include <chrono>
-#include <cstring>
-#include <fstream>
-#include <iterator>
 
 #include <lamina/checkpoint/load.hpp>
 #include <lamina/models/mimi/config.hpp>
@@ -15,15 +13,6 @@
 
 namespace lamina::cli {
 namespace {
-
-/// Not mapped, so that it may be a pipe.
-std::string read_text_file(const std::string& path) {
-  std::error_code ignored;
-  if (std::filesystem::is_directory(path, ignored)) throw FileError(path, ": expected a text file, not a folder");
-  std::ifstream file(path, std::ios::binary);
-  if (!file) throw FileError(path, ": cannot open: ", std::strerror(errno));
-  return {std::istreambuf_iterator<char>(file), {}};
-}
 
 class Speak : public Command {
   void declare(Flags& flags) override {
@@ -53,6 +42,12 @@ class Speak : public Command {
 
   bool encodes_speaker() const { return reference_ && (!reference_text_ || encoder_ || saved_speaker_); }
 
+  bool saves_to_stream() const {
+    std::error_code ignored;
+    return saved_speaker_ &&
+           (is_standard_output(*saved_speaker_) || std::filesystem::is_other(*saved_speaker_, ignored));
+  }
+
   void check_usage() const {
     if (list_voices_) return;
     if (output_.empty() && (!saved_speaker_ || text_ || text_file_))
@@ -62,7 +57,9 @@ class Speak : public Command {
       throw UsageError("--speaker-encoder and --save-speaker need the clip of --reference");
     if (speaker_ && encodes_speaker())
       throw UsageError("--speaker and the clip of --reference would each give a speaker vector");
-    if (saved_speaker_ && !saved_speaker_->ends_with(".safetensors"))
+    if (reference_ == "-" && !output_.empty() && !text_ && text_file_.value_or("-") == "-")
+      throw UsageError("standard input cannot carry both the clip and the text");
+    if (saved_speaker_ && !saved_speaker_->ends_with(".safetensors") && !saves_to_stream())
       throw UsageError("--save-speaker writes a .safetensors file");
     if (reference_ && !reference_text_ && !reference_language_.empty())
       throw UsageError("--reference-language is that of --reference-text");
@@ -78,20 +75,25 @@ class Speak : public Command {
     for (const auto& [name, mode, details] : voices) {
       std::string described;
       for (const auto& [field, value] : details) described += concat(described.empty() ? '\t' : ' ', field, '=', value);
-      print(concat(name, '\t', mode, described, '\n'));
+      print(printable(concat(name, '\t', mode, described, '\n')));
     }
   }
 
+  bool names_standard_input() const {
+    return std::ranges::any_of(std::array{text_file_, reference_, speaker_},
+                               [](const auto& name) { return name == "-" || name == "/dev/stdin"; });
+  }
+
   std::string given_text() const {
-    if (text_file_) return plain_text(read_text_file(*text_file_), *text_file_);
-    return plain_text(text_ ? *text_ : read_standard_input());
+    if (text_) return plain_text(*text_);
+    return plain_text(read_input(text_file_.value_or("-")), input_name(text_file_.value_or("-")));
   }
 
   ReferenceClip reference(const SpeakPipeline& model) const {
     const std::string transcript = plain_text(reference_text_.value_or(""), "the reference transcript");
     if (reference_text_ && transcript.empty()) throw InputError("the reference transcript is empty");
     std::vector<float> samples =
-        AudioReader(*reference_, model.sample_rate()).read_at_most(model.longest_reference() + 1);
+        open_audio_input(*reference_, model.sample_rate()).read_at_most(model.longest_reference() + 1);
     if (std::ssize(samples) > model.longest_reference()) {
       throw InputError(*reference_, ": the clip is too long: the context holds ",
                        model.longest_reference() / model.sample_rate(), " s in all, and 3 to 10 s are best");
@@ -131,25 +133,36 @@ class Speak : public Command {
                 fixed(first_audio.value_or(prepared) - prepared, 3), " s; real-time factor ", fixed(factor, 3)));
   }
 
-  int run() override {
-    check_usage();
-    if (reference_) refuse_same_file(*reference_, output_);
-    if (saved_speaker_ && is_present(*saved_speaker_) &&
+  void check_outputs() {
+    if (saved_speaker_ && !saves_to_stream() && is_present(*saved_speaker_) &&
         read_safetensors(*saved_speaker_).metadata["lamina_format"] != "speaker") {
       throw InputError(*saved_speaker_, ": --save-speaker replaces only a file that it has written");
     }
+    common_.outputs.add(output_, OutputNames::Content::audio);
+    common_.outputs.add(saved_speaker_.value_or(""), OutputNames::Content::tensors);
+    for (const auto& input : {reference_, speaker_, text_file_}) common_.outputs.spare_input(input.value_or("-"));
+  }
+
+  int run() override {
+    check_usage();
+    if (!list_voices_) check_outputs();
     const lamina::Families families = common_.families();
     auto [folder, options] = common_.locate_model(SpeakPipeline::check);
     // As a name, --codec is downloaded only once the text has passed its checks.
     const std::string encoder = encoder_.value_or(Maya3Config::read(folder).speaker_encoder);
     options.resolve = [&](std::string_view named, Fetch what) {
-      if (named == encoder) return resolve(encoder, what);
-      return resolve(codec_.value_or(std::string(named)), what, read_config<MimiConfig>);
+      std::filesystem::path found = named == encoder
+                                        ? resolve(encoder, what)
+                                        : resolve(codec_.value_or(std::string(named)), what, read_config<MimiConfig>);
+      common_.outputs.spare_model(found);
+      return found;
     };
     SpeakPipeline model(families, folder, options, {.defer_loading = true, .speaker_encoder = encoder});
     if (list_voices_) return list_voices(model, folder), 0;
     const std::string text = output_.empty() ? "" : given_text();
     SpeakRequest how = request(model, folder);
+    std::optional<UnreadInput> unread;
+    if ((text_ || text_file_) && !names_standard_input()) unread.emplace(text_ ? "--text" : "--text-file");
     std::optional<AudioWriter> writer;
     if (!output_.empty()) writer = open_audio_output(output_, model.sample_rate());
     if (how.reference && encodes_speaker()) {
@@ -157,7 +170,7 @@ class Speak : public Command {
       if (!reference_text_) how.reference.reset();
     }
     if (writer) record(model, text, how, *writer);
-    if (saved_speaker_) maya3::write_speaker(*saved_speaker_, how.speaker);
+    if (saved_speaker_) maya3::write_speaker(output_path(*saved_speaker_), how.speaker);
     return 0;
   }
 

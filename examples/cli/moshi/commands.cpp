@@ -1,11 +1,8 @@
 // `codec` and `talk`: audio through Mimi, and a conversation with Moshi.
 #include <algorithm>
-#include <csignal>
 #include <cstdio>
 #include <optional>
 #include <utility>
-
-#include <fcntl.h>
 
 #include <lamina/bench/timing.hpp>
 #include <lamina/checkpoint/load.hpp>
@@ -30,7 +27,8 @@ class Transcode : public Command {
   }
 
   int run() override {
-    refuse_same_file(input_, output_);
+    common_.outputs.add(output_, direction_ == "encode" ? OutputNames::Content::tensors : OutputNames::Content::audio);
+    common_.outputs.spare_input(input_);
     const auto [folder, options] = common_.locate_model(CodecPipeline::check);
     CodecPipeline codec(common_.families(), folder, options);
     const auto config = read_config<MimiConfig>(folder);
@@ -45,7 +43,6 @@ class Transcode : public Command {
   void encode(CodecPipeline& codec, const MimiConfig& config) const {
     MimiCodes clip = MimiCodes{config.codebooks()}.leading(codebooks_.value_or(config.codebooks()));
     AudioReader input = open_audio_input(input_, config.sample_rate);
-    if (output_ == "-") refuse_terminal(STDOUT_FILENO);
     auto output = output_ == "-" ? MimiCodesWriter(STDOUT_FILENO, "standard output") : MimiCodesWriter(output_);
     const ProgressCallback bar = progress_bar("encoding");
     const auto keep = [&](const std::vector<TokenId>& codes) {
@@ -64,7 +61,7 @@ class Transcode : public Command {
   MimiCodes read_codes(const MimiConfig& config) const {
     if (input_ != "-") return MimiCodes::from(read_safetensors(input_), config, input_);
     refuse_terminal(STDIN_FILENO);
-    const std::string bytes = read_standard_input();
+    const std::string bytes = read_input("-");
     const char* name = "standard input";
     return MimiCodes::from(parse_safetensors(std::as_bytes(std::span(bytes)), name), config, name);
   }
@@ -117,19 +114,12 @@ class Pace {
   bool warned_ = false;
 };
 
-/// Makes the first Ctrl-C the end of a live input, so that what Moshi has said is kept.
-void hang_up_on_interrupt() {
-  std::signal(SIGINT, [](int number) {
-    ::dup2(::open("/dev/null", O_RDONLY), STDIN_FILENO);  // Which also ends a read that is waiting.
-    std::signal(number, SIG_DFL);
-  });
-}
-
 class Talk : public Command {
   void declare(Flags& flags) override {
     common_.declare(flags);
-    flags.text("input", input_, "An audio file, or - for mono 16-bit samples at the model's rate on standard input");
-    flags.text("-o,--output", output_, "A .wav or .flac file, or - for such samples on standard output", true);
+    flags.text("input", input_,
+               "An audio file, or - for one or for mono 16-bit samples at the model's rate on standard input");
+    flags.text("-o,--output", output_, "A .wav or .flac file, or - for such bare samples on standard output", true);
     flags.text("--tokenizer", tokenizer_, "Another folder or hub name to take the tokenizer from");
     flags.number("--temperature", temperature_, {0, 100}, "Of audio and text; 0 is greedy. 0.8 and 0.7 by default");
     flags.number("--text-temperature", text_temperature_, {0, 100}, "Of the text alone");
@@ -156,17 +146,15 @@ class Talk : public Command {
              .defer_loading = true}};
   }
 
-  /// Words go to standard output, unless the audio does.
   void say(const std::string& words) {
     if (words.empty()) return;
     line_open_ = words.back() != '\n';
-    if (output_ != "-") return print(words);
-    std::fwrite(words.data(), 1, words.size(), stderr);
+    print_to(words_, words);
   }
 
-  bool words_meet_notes() const { return output_ == "-" || ::isatty(STDOUT_FILENO) != 0; }
+  bool words_meet_notes() const { return words_ == stderr || ::isatty(STDOUT_FILENO) != 0; }
 
-  void converse(TalkPipeline& model, AudioReader& input, AudioWriter& output, Pace& pace) {
+  void converse(TalkPipeline& model, AudioReader& input, AudioWriter& output, Pace& pace, const StopRequest& stop) {
     const ProgressCallback bar = progress_bar("talking");
     std::vector<float> frame(model.frame_size());
     while (const Index count = input.read(frame)) {
@@ -179,22 +167,30 @@ class Talk : public Command {
       if (late && mid_line) say("\n");
       if (late) note("lamina: falling behind real time: " + pace.summary() + "; try --weights int4 or --backend cuda");
       if (!mid_line) show_progress(bar, input);
+      if (stop.stops_job()) return;
     }
   }
 
   int run() override {
-    refuse_same_file(input_, output_);
+    common_.outputs.add(output_, OutputNames::Content::audio);
+    common_.outputs.spare_input(input_);
+    if (input_ == "-") refuse_terminal(STDIN_FILENO);
+    words_ = is_standard_output(output_) ? stderr : stdout;
     TalkPipeline model = open_model();
-    AudioReader input = open_audio_input(input_, model.sample_rate());
+    // Both ends are checked before the weights load, except that a live input would wait here for its first samples.
+    std::optional<AudioReader> input;
+    if (!is_live(input_)) input = open_audio_input(input_, model.sample_rate());
     AudioWriter output = open_audio_output(output_, model.sample_rate());
-    model.reset();  // Loads the weights, now that both ends are known to be good.
-    if (input_ == "-") hang_up_on_interrupt();
+    model.reset();
+    const StopRequest stop = stop_request_for(input_);
+    if (!input) input = open_audio_input(input_, model.sample_rate());
     Pace pace(static_cast<double>(model.frame_size()) / static_cast<double>(model.sample_rate()));
-    converse(model, input, output, pace);
+    converse(model, *input, output, pace, stop);
     say(model.finish().text);
     if (line_open_) say("\n");
     output.finish();
     if (output.position() > 0) note(pace.summary());
+    end_if_interrupted(input_);
     return 0;
   }
 
@@ -207,6 +203,7 @@ class Talk : public Command {
   std::optional<Index> top_k_;
   std::optional<Index> text_top_k_;
   bool shuffled_depth_ = false;
+  std::FILE* words_ = nullptr;  // Standard output, unless the audio goes there.
   bool line_open_ = false;
 };
 

@@ -1,6 +1,7 @@
 // `listen`: audio in, a transcript or a description out.
 #include <algorithm>
 #include <sstream>
+#include <utility>
 
 #include <nlohmann/json.hpp>
 #include <strings.h>
@@ -42,7 +43,8 @@ std::vector<std::string> fields_named(const std::string& list) {
 class Listen : public Command {
   void declare(Flags& flags) override {
     common_.declare(flags);
-    flags.texts("audio", inputs_, "Audio files; - is raw 16-bit mono PCM at the model's rate on standard input");
+    flags.texts("audio", inputs_,
+                "Audio files; - is standard input: a file, or raw 16-bit mono PCM at the model's rate");
     flags.flag("--json", json_, "Prints a JSON object for each file, one a line");
     flags.number("--window", window_, {1, 600}, "CTC: the seconds that run at once, 30 by default; a fifth overlaps");
     flags.text("--language", language_, "Whisper: a code such as en, or a name; detected by default");
@@ -78,14 +80,9 @@ class Listen : public Command {
     ListenPipeline model(families, folder, with_tokenizer_advice(options), listen_options());
     int status = 0;
     for (const std::string& input : inputs_) {
-      const std::optional<Transcript> heard = hear(model, input);
-      if (!heard) {
-        status = 1;
-      } else if (describes_) {
-        show_answer(input, *heard);
-      } else {
-        show_transcript(input, *heard);
-      }
+      if (!listen_to(model, input)) status = 1;
+      end_if_interrupted(input);
+      if (StopRequest::made() && &input != &inputs_.back()) StopRequest::end_program();
     }
     return status;
   }
@@ -120,28 +117,64 @@ class Listen : public Command {
             .timestamps = timestamps_};
   }
 
-  /// For a bad input it says why and gives nothing, so that the other inputs can still run.
-  std::optional<Transcript> hear(ListenPipeline& model, const std::string& input) const {
-    try {
-      AudioReader reader = open_audio_input(input, model.sample_rate());
-      const ProgressCallback progress = progress_bar("transcribing");
-      const auto length = static_cast<std::uint64_t>(describes_ ? 0 : reader.length().value_or(0));
-      std::vector<float> chunk(model.sample_rate());
-      Transcript heard;
-      model.reset();
-      while (const Index count = reader.read(chunk)) {
-        heard.append(model.push(std::span(chunk).first(count)));
-        if (length != 0) progress({reader.name(), static_cast<std::uint64_t>(reader.position() - count), length});
-      }
-      heard.append(model.finish());
-      if (length != 0) progress({reader.name(), length, length});
-      return heard;
-    } catch (const FileError& error) {
-      note(concat("lamina: ", error.what()));
-    } catch (const InputError& error) {
-      note(concat("lamina: ", input == "-" ? "standard input" : input, ": ", error.what()));
+  /// Calls `on_part` with each part of the transcript as it is settled.
+  Transcript hear(ListenPipeline& model, const std::string& input, FunctionRef<void(const Transcript&)> on_part) const {
+    const StopRequest stop = stop_request_for(input);
+    AudioReader reader = open_audio_input(input, model.sample_rate());
+    const ProgressCallback progress = progress_bar("transcribing");
+    const auto length = static_cast<std::uint64_t>(describes_ || is_live(input) ? 0 : reader.length().value_or(0));
+    std::vector<float> chunk(model.sample_rate() / 4);
+    Transcript heard;
+    const auto take = [&](const Transcript& part) {
+      heard.append(part);
+      on_part(part);
+    };
+    model.reset();
+    while (const Index count = reader.read(chunk)) {
+      take(model.push(std::span(chunk).first(count)));
+      if (length != 0) progress({reader.name(), static_cast<std::uint64_t>(reader.position() - count), length});
+      if (stop.stops_job()) break;
     }
-    return std::nullopt;
+    take(model.finish());
+    if (length != 0 && !StopRequest::made()) progress({reader.name(), length, length});
+    return heard;
+  }
+
+  /// Prints the words of a live input as they come, and a file's once it has proved whole.
+  void transcribe(ListenPipeline& model, const std::string& input) {
+    const bool as_it_goes = is_live(input) && !json_;
+    const Transcript heard = hear(model, input, [&](const Transcript& part) {
+      if (as_it_goes) show_words(input, part);
+    });
+    if (json_) {
+      show(record_of(input, heard), "");
+    } else {
+      if (!as_it_goes) show_words(input, heard);
+      if (!timestamps_) print((std::exchange(line_open_, false) ? "" : label(input)) + "\n");
+    }
+    if (heard.reason != StopReason::stop_id)
+      note(concat("lamina: ", label(input), "a window's text filled the context, and was cut"));
+  }
+
+  /// For a bad input it says why and gives false, so that the other inputs can still run.
+  bool listen_to(ListenPipeline& model, const std::string& input) {
+    std::string fault;
+    try {
+      if (describes_) {
+        show_answer(input, hear(model, input, [](const Transcript& /*part*/) {}));
+      } else {
+        transcribe(model, input);
+      }
+      return true;
+    } catch (const FileError& error) {
+      if (std::ferror(stdout) != 0) throw;
+      fault = error.what();
+    } catch (const InputError& error) {
+      fault = concat(input_name(input), ": ", error.what());
+    }
+    if (std::exchange(line_open_, false)) print("\n");
+    show_notice(fault);
+    return false;
   }
 
   void show(const Record& record, const std::string& text) const {
@@ -150,17 +183,21 @@ class Listen : public Command {
 
   std::string label(const std::string& input) const { return inputs_.size() > 1 ? input + ": " : ""; }
 
-  void show_transcript(const std::string& input, const Transcript& heard) const {
+  void show_words(const std::string& input, const Transcript& part) {
+    if (timestamps_) {
+      for (const auto& [start, end, text, tokens] : part.segments)
+        print(concat(label(input), '[', fixed(start, 2), " - ", fixed(end, 2), "] ", text, '\n'));
+    } else if (!part.text.empty()) {
+      print((std::exchange(line_open_, true) ? "" : label(input)) + part.text);
+    }
+  }
+
+  static Record record_of(const std::string& input, const Transcript& heard) {
     Record record{{"file", input}, {"text", heard.text}};
     if (!heard.language.empty()) record.update({{"language", heard.language}, {"segments", Record::array()}});
-    std::string lines;
-    for (const auto& [start, end, text, tokens] : heard.segments) {
+    for (const auto& [start, end, text, tokens] : heard.segments)
       record["segments"].push_back({{"start", start}, {"end", end}, {"text", text}, {"tokens", tokens}});
-      lines += concat(label(input), '[', fixed(start, 2), " - ", fixed(end, 2), "] ", text, '\n');
-    }
-    show(record, timestamps_ ? lines : label(input) + heard.text + "\n");
-    if (heard.reason != StopReason::stop_id)
-      note(concat("lamina: ", label(input), "a window's text filled the context, and was cut"));
+    return record;
   }
 
   void show_answer(const std::string& input, const Transcript& answer) const {
@@ -192,6 +229,7 @@ class Listen : public Command {
   std::optional<double> lora_alpha_;
   bool normalize_ = false;
   std::vector<std::string> asked_;
+  bool line_open_ = false;
   bool describes_ = false;  // Whether the model answers with fields.
 };
 

@@ -1,2 +1,12 @@
 lamina_cli_models(text_models.cpp)
-lamina_cli_commands(SOURCES run.cpp NEEDS lamina::text)
+lamina_cli_commands(SOURCES run.cpp terminal.cpp NEEDS lamina::text)
+
+find_package(LibEdit QUIET)
+option(LAMINA_LIBEDIT "Give the program's chat line editing (libedit)" ${LibEdit_FOUND})
+if(LAMINA_LIBEDIT)
+  find_package(LibEdit REQUIRED)
+  target_link_libraries(cli_common PUBLIC LibEdit::LibEdit)
+  target_compile_definitions(cli_common PRIVATE LAMINA_WITH_LIBEDIT)
+else()
+  message(STATUS "LAMINA_LIBEDIT is off, so the program's chat has no line editing")
+endif()

@@ -1,17 +1,23 @@
 // `run`, `prompt` and `tokenize`: text in, text or ids out.
 #include <algorithm>
-#include <cstdio>
-#include <iostream>
 #include <limits>
 
 #include <unistd.h>
 
+#include <lamina/pipelines/plain_text.hpp>
 #include <lamina/pipelines/text.hpp>
 
 #include "common.hpp"
+#include "input.hpp"
+#include "signals.hpp"
+#include "terminal.hpp"
 
 namespace lamina::cli {
 namespace {
+
+std::string piped_text() { return decoded_text(read_input("-"), "standard input"); }
+
+bool is_blank(std::string_view line) { return line.find_first_not_of(" \t") == line.npos; }
 
 class Run : public Command {
   void declare(Flags& flags) override {
@@ -75,20 +81,32 @@ class Run : public Command {
       note(concat(reply.accepted_tokens, " of ", reply.drafted_tokens, " drafted tokens were right"));
   }
 
-  static bool next_line(std::string& line) {
-    do {
-      if (::isatty(STDIN_FILENO) != 0) std::fputs("> ", stderr);
-      if (!std::getline(std::cin, line)) return false;
-      if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
-      if (line.ends_with('\r')) line.pop_back();
-    } while (line.empty());
-    return true;
+  /// A person can try again after bad input, and stop an answer.
+  void chat_on_terminal(TextPipeline& model) const {
+    for (Terminal terminal;;) {
+      try {
+        const std::optional<std::string> line = terminal.ask();
+        if (!line) return;
+        if (is_blank(*line)) continue;
+        const StopRequest stop(StopRequest::On::answer);
+        finish(model.chat(*line, [&](std::string_view piece) { return print(piece), !stop.stops_job(); }));
+        if (stop.stops_job()) show_notice("the answer was stopped; Ctrl-D ends the chat");
+      } catch (const InputError& error) {
+        show_notice(explain(error));
+      }
+    }
+  }
+
+  void chat_on_pipe(TextPipeline& model) const {
+    for (InputLines input; const std::optional<std::string> line = input.next();) {
+      if (!is_blank(*line)) finish(model.chat(*line, print));
+    }
   }
 
   TextPipeline open() const {
     const auto [folder, options] = common_.locate_model(TextPipeline::check);
     const auto families = common_.families();
-    TextOptions text{.require_chat_format = !raw_};
+    TextOptions text{.require_chat_format = !raw_, .drop_old_turns = true};
     if (!tokenizer_.empty()) text.tokenizer = resolve(tokenizer_, Fetch::tokenizer);
     const FolderCheck is_text = [&](const std::filesystem::path& configs) { TextPipeline::check(families, configs); };
     if (draft_) text.draft = resolve(*draft_, Fetch::model, is_text);
@@ -108,21 +126,20 @@ class Run : public Command {
     if (std::ranges::count(stop_strings_, "") != 0) throw UsageError("--stop needs some text");
     const text::ChatOptions variables = chat_options();
     const JsonSchema schema = schema_ ? JsonSchema::read(*schema_) : JsonSchema();
-    if (raw_ && !prompt_) prompt_ = read_standard_input();
+    if (raw_ && !prompt_) prompt_ = piped_text();
     if (prompt_ && prompt_->empty()) throw InputError("the prompt is empty");
     TextPipeline model = open();
     apply_flags(model.generation());
     if (any_json_ || schema_) model.generation().json = model.json_matcher(schema);
     model.chat_options() = variables;
     if (system_) model.messages().push_back({text::Role::system, *system_});
-    if (prompt_) finish(raw_ ? model.complete(*prompt_, print) : model.chat(*prompt_, print));
-    for (std::string line; !prompt_ && next_line(line);) {
-      try {
-        finish(model.chat(line, print));
-      } catch (const InputError& error) {
-        if (::isatty(STDIN_FILENO) == 0) throw;  // A person can try again; a script must notice.
-        note(concat("lamina: ", explain(error)));
-      }
+    if (prompt_) {
+      const UnreadInput unread("--prompt");
+      finish(raw_ ? model.complete(*prompt_, print) : model.chat(*prompt_, print));
+    } else if (::isatty(STDIN_FILENO) != 0) {
+      chat_on_terminal(model);
+    } else {
+      chat_on_pipe(model);
     }
     return 0;
   }
@@ -163,9 +180,9 @@ class ShowPrompt : public Command {
     const PipelineOptions options = Common().pipeline_options();
     const text::ChatTemplate source = TextPipeline::open_chat_template(folder, options);
     if (ids_) {
-      print_ids(text::Chat(TextPipeline::open_tokenizer(folder, options), source).encode_json(read_standard_input()));
+      print_ids(text::Chat(TextPipeline::open_tokenizer(folder, options), source).encode_json(piped_text()));
     } else {
-      print(source.render_json(read_standard_input()));
+      print(source.render_json(piped_text()));
     }
     return 0;
   }
@@ -179,7 +196,7 @@ class Tokenize : public Command {
 
   int run() override {
     const auto tokenizer = TextPipeline::open_tokenizer(model_.folder(Fetch::tokenizer), Common().pipeline_options());
-    print_ids(tokenizer.encode(read_standard_input()));
+    print_ids(tokenizer.encode(read_input("-")));
     return 0;
   }
 

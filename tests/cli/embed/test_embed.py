@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 import sentence_model
+from poison import ADVICE, each_kind_of_weight
 from program import BACKENDS, CASES, downloaded, edit_json, forward, lamina, needs, refused
 from sentence_model import ids_of
 
@@ -67,7 +68,14 @@ def test_a_long_line_loses_its_end_with_a_notice(model):
     assert "text 2 has 10 tokens, and is cut to 7" in lamina("embed", model, stdin="ok\nabc def gh").err
     assert (embed(model, "ok\nabc def gh") == short).all()
     assert lamina("embed", model, "--context", 10, stdin="abc def gh").err == ""
-    refused("embed", model, "--context", 301, naming=["301", "3 to 300"])
+    assert "at most 300 positions" in lamina("embed", model, "--context", 301, stdin="abc").err
+    refused("embed", model, "--context", 2, naming=["2 tokens", "3 to 300"])
+
+
+def test_any_weight_fails_an_embedding(model):
+    for key in each_kind_of_weight(model, leaving_out="_embeddings|pooler|position_ids"):
+        done = lamina("embed", model, stdin="hi", status=1)
+        assert all(word in done.err for word in ADVICE) and done.out == "", key
 
 
 def test_a_default_prompt_goes_before_each_line(model):

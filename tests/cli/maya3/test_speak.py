@@ -8,6 +8,7 @@ import wave
 
 import numpy as np
 import pytest
+from poison import ADVICE, each_kind_of_weight, poison
 from program import BACKENDS, CASES, forward, lamina, program, refused
 from release import CONTROLS, SPEAKER, TRANSCRIPT, edit_config, save_weights, weights_of, write_codec, write_release
 from safetensors.numpy import save_file
@@ -238,3 +239,34 @@ def test_a_closed_pipe_ends_the_run(release):
         process.stdout.close()
         assert b"standard output: cannot write" in process.stderr.read()
     assert process.returncode == 1
+
+
+def test_any_weight_fails_speech(copy):
+    """A voice with a vector uses no stand-in, and attention to its one row needs no query."""
+    for key in each_kind_of_weight(copy, leaving_out=r"embed_tokens|code_lo|cross.*\.n\.|null_|campp"):
+        done = lamina("speak", copy, "-o", "-", *TEXT, "--voice", "Clone", status=1)
+        assert all(word in done.err for word in ADVICE), key
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("key", ["downsample.conv.weight", "upsample.conv.weight"])
+def test_a_codec_that_gives_nan_fails_speech(release, tmp_path, key, backend):
+    poison(codec := shutil.copytree(release.parent / "codec", tmp_path / "codec"), key)
+    clip = write_wav(tmp_path / "clip.wav", np.random.default_rng(0).integers(-9000, 9000, 2 * FRAME))
+    voice = ("--reference", clip, "--reference-text", "Hi.")
+    refused("speak", release, "-o", "-", *TEXT, "--codec", codec, *voice, naming=ADVICE, backend=backend)
+
+
+def test_no_input_is_written_over_or_left_unread_in_silence(release, tmp_path):
+    (text := tmp_path / "text.wav").write_text(TEXT[1])
+    assert "named twice" in lamina("speak", release, "--text-file", text, "-o", text, status=2).err
+    assert text.read_text() == TEXT[1]
+    assert "standard input has text" in lamina("speak", release, *TEXT, "-o", "-", stdin="More.").err
+    assert pcm(release, "--text-file", "-", stdin=TEXT[1]) == pcm(release, *TEXT)
+    assert "takes at most 2046" in lamina("speak", release, *TEXT, "-o", "-", "--context", 4096).err
+
+
+def test_a_voices_name_cannot_drive_a_terminal(copy):
+    (copy / "voices/voices.json").write_text(json.dumps({"voices": [{"name": "a\x1b[2J", "gender": "\x07"}]}))
+    assert lamina("speak", copy, "--list-voices").out == "a\\x1b[2J\tnamed\tgender=\\x07\n"
+    assert "\x1b" not in lamina("speak", copy, *TEXT, "-o", "-", "--voice", "b", status=1).err

@@ -3,14 +3,13 @@
 import json
 import re
 import signal
-import subprocess
-import threading
 import time
 from pathlib import Path
 
 import numpy as np
 import pytest
-from program import BACKENDS, copy_case, edit_json, forward, hollow, lamina, program, refused
+from program import BACKENDS, copy_case, edit_json, forward, hollow, lamina, refused
+from running import send, start
 from safetensors.numpy import load_file, save_file
 from talking import (
     EXACT,
@@ -55,16 +54,6 @@ def offline_reply(pcm, scratch):
     return waveform, words.replace("▁", " ").replace("<0x21>", "!")
 
 
-def start(*args, stderr=subprocess.PIPE):
-    command = [str(part) for part in (program(), *args)]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=stderr)
-
-
-def send(process, pcm):
-    process.stdin.write(pcm.tobytes())
-    process.stdin.flush()
-
-
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_files(backend, worded, tmp_path):
     pcm = noise((4 if backend == "cuda" else 40) * FRAME + 500)
@@ -92,14 +81,11 @@ def test_the_authors_sentencepiece_file_gives_the_words(tmp_path):
 def test_each_frame_is_answered_before_the_next_is_sent(worded, tmp_path):
     pcm = noise(20 * FRAME)
     with start("talk", worded, "-", "-o", "-", *GREEDY) as process:
-        watchdog = threading.Timer(60, process.kill)
-        watchdog.start()
         heard = b""
         for frame in pcm.reshape(-1, FRAME):
             send(process, frame)
             heard += process.stdout.read(2 * FRAME)
         rest, notes = process.communicate()
-        watchdog.cancel()
     waveform, words = offline_reply(pcm, tmp_path)
     assert (process.returncode, rest) == (0, b"")
     assert_sounds_like(np.frombuffer(heard, np.int16), waveform)

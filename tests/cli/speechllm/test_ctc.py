@@ -74,11 +74,16 @@ def test_the_folder_can_turn_normalizing_off(name, model, tmp_path):
 
 def test_each_file_gets_a_line_or_a_message(model, clip, tmp_path):
     cut = write_wav(tmp_path / "cut.wav", noise(90000))
-    cut.write_bytes(cut.read_bytes()[:-100])
+    cut.write_bytes(cut.read_bytes()[:90000])
     short = write_wav(tmp_path / "short.wav", noise(399))
-    done = lamina("listen", model, clip, cut, short, "-", clip, "--window", 1, stdin=bytes(50001), status=1)
+    done = lamina("listen", model, clip, cut, short, "-", clip, "--window", 1, stdin=b"", status=1)
     assert done.out == 2 * f"{clip}: {lamina('listen', model, clip, '--window', 1).out}"
-    for words in ("cut.wav: cut off", "short.wav: the clip has 399", "at least 400", "standard input: cut off"):
+    for words in (
+        "cut.wav: cut off",
+        "short.wav: the clip has 399",
+        "at least 400",
+        "standard input: the audio is empty",
+    ):
         assert words in done.err
 
 

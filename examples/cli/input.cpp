@@ -1,0 +1,96 @@
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <filesystem>
+#include <memory>
+#include <sstream>
+#include <string_view>
+#include <utility>
+
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <lamina/core/error.hpp>
+#include <lamina/pipelines/plain_text.hpp>
+
+#include "console.hpp"
+#include "input.hpp"
+
+namespace lamina::cli {
+namespace {
+
+enum class Until { line_end, input_end };
+
+/// Appends what `file` gives, a line end included.
+void read_onto(std::string& bytes, std::FILE* file, const std::string& name, Until until) {
+  const std::size_t limit = until == Until::line_end ? kMostLineBytes : kMostInputBytes;
+  while (std::feof(file) == 0) {
+    const int byte = ::getc_unlocked(file);
+    if (byte == '\n' && until == Until::line_end) return bytes.push_back('\n');
+    if (byte != EOF) {
+      if (bytes.size() >= limit) throw InputError(name, " is longer than the limit of ", limit >> 20, " MiB");
+      bytes.push_back(static_cast<char>(byte));
+    } else if (std::ferror(file) != 0) {
+      if (errno != EAGAIN && errno != EINTR) throw FileError("cannot read ", name, ": ", std::strerror(errno));
+      std::clearerr(file);
+      pollfd idle{.fd = ::fileno(file), .events = POLLIN};  // Whoever shares the pipe has made it non-blocking.
+      ::poll(&idle, 1, -1);
+    }
+  }
+}
+
+}  // namespace
+
+std::string read_input(const std::string& name) {
+  std::error_code ignored;
+  if (name != "-" && std::filesystem::is_directory(name, ignored))
+    throw FileError(name, ": expected a text file, not a folder");
+  const auto close = [](std::FILE* file) { std::fclose(file); };
+  const std::unique_ptr<std::FILE, decltype(close)> opened(name == "-" ? nullptr : std::fopen(name.c_str(), "rbe"));
+  if (name != "-" && !opened) throw FileError(name, ": cannot open: ", std::strerror(errno));
+  std::string bytes;
+  read_onto(bytes, opened ? opened.get() : stdin, input_name(name), Until::input_end);
+  return bytes;
+}
+
+std::string input_name(const std::string& name) { return name == "-" ? "standard input" : name; }
+
+bool is_live(const std::string& name) {
+  std::error_code ignored;
+  return std::filesystem::is_other(name == "-" ? "/dev/stdin" : name, ignored);
+}
+
+std::optional<std::string> InputLines::next() {
+  using namespace std::string_view_literals;
+  while (decoded_.empty() && std::feof(stdin) == 0) {
+    const std::string name = concat("line ", ++lines_read_, " of standard input");
+    std::string bytes;
+    read_onto(bytes, stdin, name, Until::line_end);
+    // UTF-16 cannot be cut at a byte. It starts with one that no UTF-8 text has.
+    const bool whole = lines_read_ == 1 && bytes.find_first_of("\0\xFE\xFF"sv) != std::string::npos;
+    if (whole) read_onto(bytes, stdin, "standard input", Until::input_end);
+    std::istringstream text(decoded_text(bytes, whole ? "standard input" : name));
+    for (std::string line; std::getline(text, line);) decoded_.push_back(std::move(line));
+  }
+  if (decoded_.empty()) return std::nullopt;
+  std::string line = std::move(decoded_.front());
+  decoded_.pop_front();
+  return line;
+}
+
+UnreadInput::UnreadInput(const char* flag)
+    : notice_(concat("lamina: standard input has text, which is not read, as ", flag, " takes its place\n")) {
+  look();
+}
+
+UnreadInput::~UnreadInput() { look(); }
+
+void UnreadInput::look() {
+  int waiting = 0;
+  if (::isatty(STDIN_FILENO) != 0 || ::ioctl(STDIN_FILENO, FIONREAD, &waiting) != 0 || waiting <= 0) return;
+  std::fputs(notice_.c_str(), stderr);
+  notice_.clear();
+}
+
+}  // namespace lamina::cli

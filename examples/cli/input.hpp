@@ -1,0 +1,49 @@
+#pragma once
+
+// What the program reads besides models and audio.
+#include <cstddef>
+#include <deque>
+#include <optional>
+#include <string>
+
+namespace lamina::cli {
+
+inline constexpr std::size_t kMostInputBytes = std::size_t{1} << 30;
+inline constexpr std::size_t kMostLineBytes = std::size_t{1} << 24;
+
+/// All the bytes of a file or a pipe, or for "-" of standard input.
+std::string read_input(const std::string& name);
+
+/// What messages call an input.
+std::string input_name(const std::string& name);
+
+/// Whether an input is a pipe or a device, which gives its data as it comes and may never end.
+bool is_live(const std::string& name);
+
+/// Standard input as lines of decoded_text(), each as soon as it is whole.
+class InputLines {
+ public:
+  /// Without its line end; nothing at the end of the input.
+  std::optional<std::string> next();
+
+ private:
+  std::deque<std::string> decoded_;
+  std::size_t lines_read_ = 0;
+};
+
+/// Gives one notice if standard input holds text that `flag` takes the place of. It looks as it is made and again as
+/// it goes, neither waiting nor taking anything: a script's loop may be reading the same pipe.
+class UnreadInput {
+ public:
+  explicit UnreadInput(const char* flag);
+  UnreadInput(const UnreadInput&) = delete;
+  UnreadInput& operator=(const UnreadInput&) = delete;
+  ~UnreadInput();
+
+ private:
+  void look();
+
+  std::string notice_;
+};
+
+}  // namespace lamina::cli
