@@ -45,8 +45,7 @@ struct Guess {
  private:
   static constexpr const char* common =
       "aac,ac3,aiff,amr,ape,asf,au,avi,caf,concat,eac3,flac,flv,matroska,mov,mp3,mpeg,mpegts,nistsphere,nut,ogg,tta,"
-      "voc,"
-      "w64,wav,wv";
+      "voc,w64,wav,wv";
 };
 
 /// The most that is probed of input that may be raw samples.
