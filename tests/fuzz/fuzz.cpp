@@ -32,6 +32,7 @@
 #include "merges.hpp"
 #include "pickle.hpp"
 #include "pipeline_settings.hpp"
+#include "plain_text.hpp"
 #include "pytorch.hpp"
 #include "quantised.hpp"
 #include "saved.hpp"
@@ -142,6 +143,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
           {"merges", fuzz_merges},
           {"pickle", fuzz_pickle},
           {"pipeline_settings", fuzz_pipeline_settings},
+          {"plain_text", fuzz_plain_text},
           {"pytorch", fuzz_pytorch},
           {"quantised", fuzz_quantised},
           {"saved", fuzz_saved},

@@ -43,6 +43,17 @@ TEST_CASE("a cap bends the scaled products, and not the bias") {
   check_attention(1, {.heads = 2, .shape = {1, 16, 20}, .steps = {{40}, {1}}, .reach = 3, .cap = 1.5F});
 }
 
+TEST_CASE("an F16 cache does not hide an infinity") {
+  Context<Tested> ctx({Precision::fast});
+  State<Tested> state(ctx, {{1, 1, 0}}, {.capacity = 1});
+  const Batch<Tested> batch(ctx, state, 1);
+  const Tensor<Tested> one = ctx.upload(std::vector{1.0F}, 1);
+  const Tensor<Tested> y = ctx.tensor(1, 1);
+  ctx(op::CacheWrite{}, batch.layer(0), one, ctx.upload(std::vector{HUGE_VALF}, 1));
+  ctx(op::Attend{}, y, one, batch.layer(0), DistanceBias<Tested>{});
+  CHECK(std::isnan(ctx.download(y)[0]));
+}
+
 TEST_CASE("an F16 cache clamps, and huge scores stay finite") {
   Context<Tested> ctx({Precision::fast});
   State<Tested> state(ctx, {{1, 1, 0}}, {.capacity = 2});

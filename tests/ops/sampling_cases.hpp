@@ -67,23 +67,27 @@ TEST_CASE("draws from a large vocabulary") {
   }
 }
 
-TEST_CASE("a NaN anywhere in a row spoils its choice") {
+TEST_CASE("a NaN anywhere in a row spoils its choice, and so does an infinity if asked") {
   Context<Tested> ctx;
-  const auto checked = [&](Index nan_at) {
+  const auto checked = [&](op::RefuseNan op, Index at, float value) {
     std::vector<float> values = random_values(Index{2} * 601, 1);
-    values[5] = -HUGE_VALF;
-    if (nan_at >= 0) values[601 + nan_at] = std::nanf("");
+    values[601 + at] = value;
     const Tensor<Tested, TokenId> ids = ctx.upload(std::vector<TokenId>{7, 8}, 1);
-    ctx(op::RefuseNan{}, ids, ctx.upload(values, 601));
+    ctx(op, ids, ctx.upload(values, 601));
     return ctx.download(ids);
   };
-  CHECK(checked(-1) == std::vector<TokenId>{7, 8});
-  for (const Index at : {0, 255, 300, 600}) {
+  const auto check_spoiled = [&](op::RefuseNan op, Index at, float value) {
     if constexpr (std::same_as<Tested::Memory, HostMemory>) {
-      check_error<InputError>([&] { checked(at); }, {"NaN"});
+      check_error<InputError>([&] { checked(op, at, value); }, {"NaN"});
     } else {
-      CHECK(checked(at) == std::vector<TokenId>{7, -1});
+      CHECK(checked(op, at, value) == std::vector<TokenId>{7, -1});
     }
+  };
+  for (const Index at : {0, 255, 300, 600}) {
+    CHECK(checked({}, at, -HUGE_VALF) == std::vector<TokenId>{7, 8});
+    CHECK(checked({.or_infinity = true}, at, 3e38F) == std::vector<TokenId>{7, 8});
+    check_spoiled({}, at, std::nanf(""));
+    for (const float bad : {HUGE_VALF, -HUGE_VALF, std::nanf("")}) check_spoiled({.or_infinity = true}, at, bad);
   }
 }
 

@@ -51,7 +51,7 @@ class Codebook {
     const Tensor<B> scores = ctx.tensor(x.rows(), entries_.rows());
     ctx(op::MatMul{.keep_float32 = true}, scores, x, entries_, offsets_);
     ctx(op::ArgMax{}, ids, scores);
-    if constexpr (Implements<B, op::RefuseNan>) ctx(op::RefuseNan{}, ids, scores);
+    if constexpr (Implements<B, op::RefuseNan>) ctx(op::RefuseNan{.or_infinity = true}, ids, scores);
   }
 
   const typename B::Matrix& entries() const { return entries_; }

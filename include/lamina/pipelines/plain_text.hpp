@@ -5,8 +5,8 @@
 
 namespace lamina {
 
-/// UTF-8 with no byte-order mark and bare "\n" line ends, from UTF-8 or UTF-16. Bad bytes are an InputError, in which
-/// `what` stands for the text.
+/// UTF-8 with no byte-order mark and bare "\n" line ends, from UTF-8 or UTF-16. Bad bytes and NUL are an InputError, in
+/// which `what` stands for the text.
 std::string decoded_text(std::string_view bytes, std::string_view what = "the text");
 
 /// The same text whichever editor saved it: decoded_text() with no no-break spaces, and no spaces before a line end.

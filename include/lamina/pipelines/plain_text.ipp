@@ -11,6 +11,8 @@ LAMINA_BODY std::string decoded_text(std::string_view bytes, std::string_view wh
   constexpr std::string_view mark = "\uFEFF";
   std::string decoded = detail::decode_text(bytes);
   detail::require_utf8(decoded, what);
+  if (decoded.find('\0') != std::string::npos)
+    throw InputError(what, " is not plain text in UTF-8 or UTF-16: it contains the control character 0");
   if (decoded.starts_with(mark)) decoded.erase(0, mark.size());
   return detail::replace_all(detail::replace_all(decoded, "\r\n", "\n"), "\r", "\n");
 }

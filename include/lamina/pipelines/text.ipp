@@ -54,18 +54,19 @@ class TextPipeline::Session {
     return kept;
   }
 
-  /// Leaves a question that is too long on its own to be refused, with the chat whole.
-  void make_room(std::vector<text::Message>& conversation) const {
+  /// Drops turns, and returns how many. A question that is too long on its own is left to be refused, with no notice.
+  Index make_room(std::vector<text::Message>& conversation) const {
     const auto tokens_of = [&](std::span<const text::Message> messages) {
       return std::ssize(front_.reply(messages, chat_options_, {}).prompt);
     };
     const Index capacity = front_.model().capacity();
     const Index turns = detail::turns_to_drop(conversation, capacity, generation_.max_tokens, tokens_of);
-    if (turns == 0) return;
+    if (turns == 0) return 0;
     conversation = detail::without_turns(conversation, turns);
-    if (tokens_of(conversation) > capacity) return;
+    if (tokens_of(conversation) > capacity) return turns;
     detail::tell(notice_, "the chat has filled its context of ", capacity, " tokens, so its oldest ",
                  turns == 1 ? "turn is" : detail::concat(turns, " turns are"), " dropped");
+    return turns;
   }
 
   TextReply answer(const detail::TextFront::Question& question, const TextCallback& on_text) {
@@ -134,10 +135,10 @@ LAMINA_BODY TextPipeline::~TextPipeline() = default;
 LAMINA_BODY TextReply TextPipeline::chat(std::string_view question, const TextCallback& on_text) {
   std::vector<text::Message> conversation = messages();
   conversation.push_back({text::Role::user, std::string(question)});
-  if (session_->drop_old_turns_) session_->make_room(conversation);
+  const Index dropped = session_->drop_old_turns_ ? session_->make_room(conversation) : 0;
   TextReply answer = reply(conversation, on_text);
-  conversation.push_back({text::Role::assistant, answer.text});
-  messages() = std::move(conversation);
+  if (dropped > 0) messages() = detail::without_turns(messages(), dropped);
+  messages().insert(messages().end(), {conversation.back(), {text::Role::assistant, answer.text}});
   return answer;
 }
 

@@ -98,7 +98,8 @@ TEST_CASE("level 0: codes are drawn in proportion, and the end never is") {
 TEST_CASE("level 0: greedy choices still feel the penalty") {
   const auto script = [](Index) { return Logits{{1, 1.0}, {2, 0.5}, {3, NAN}}; };
   CHECK(play(script, {.most_frames = 3}, {.temperature = 0}).codes == std::vector<TokenId>{1, 2, 1});
-  check_error<InputError>([] { play([](Index) { return Logits{{1, HUGE_VAL}}; }, {}); }, {"not finite"});
+  check_error<InputError>([] { play([](Index) { return Logits{{1, HUGE_VAL}}; }, {}); },
+                          {"infinity", "forward --trace"});
 }
 
 TEST_CASE("the stop rule waits for the least number of frames") {

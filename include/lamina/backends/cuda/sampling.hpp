@@ -216,9 +216,10 @@ struct Marking {
 struct RefusingNan {
   Rows<TokenId> ids;
   Rows<const float> x;
+  bool or_infinity;
 
   __device__ void operator()(Index row, Index col) const {
-    if (std::isnan(x[row][col])) atomicExch(ids[row], -1);
+    if (std::isnan(x[row][col]) || (or_infinity && fabsf(x[row][col]) == INFINITY)) atomicExch(ids[row], -1);
   }
 };
 
@@ -261,9 +262,9 @@ inline void run(Cuda& cuda, const op::Sample& op, MutableView<Cuda, TokenId> ids
   });
 }
 
-inline void run(Cuda& cuda, op::RefuseNan /*op*/, MutableView<Cuda, TokenId> ids, View<Cuda> x) {
+inline void run(Cuda& cuda, op::RefuseNan op, MutableView<Cuda, TokenId> ids, View<Cuda> x) {
   using namespace detail::gpu;
-  for_each(cuda, x.rows(), x.cols(), RefusingNan{rows_of(ids), rows_of(x)});
+  for_each(cuda, x.rows(), x.cols(), RefusingNan{rows_of(ids), rows_of(x), op.or_infinity});
 }
 
 inline void run(Cuda& cuda, op::Mark /*op*/, MutableView<Cuda> marks, View<Cuda, TokenId> ids) {

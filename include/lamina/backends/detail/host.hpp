@@ -29,9 +29,13 @@ class HostBackend {
   /// Host operations are complete when they return.
   friend void run(HostBackend& /*host*/, op::Synchronize /*op*/) {}
 
-  friend void run(HostBackend& /*host*/, op::RefuseNan /*op*/, HostView<TokenId> /*ids*/, HostView<const float> x) {
+  friend void run(HostBackend& /*host*/, op::RefuseNan op, HostView<TokenId> /*ids*/, HostView<const float> x) {
     for (Index row = 0; row < x.rows(); ++row) {
-      if (holds_nan(x.row(row))) refuse_nan();
+      if (op.or_infinity) {
+        check_result(x.row(row));
+      } else if (holds_nan(x.row(row))) {
+        refuse_nan();
+      }
     }
   }
 

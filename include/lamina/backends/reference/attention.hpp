@@ -29,7 +29,7 @@ class CacheArray {
           const float steps = std::nearbyint(value * (1.0F / scales()[index]));
           static_cast<std::int8_t*>(data_)[at++] = static_cast<std::int8_t>(std::abs(steps) <= 127 ? steps : 0);
         } else if (dtype_ == DType::f16) {
-          static_cast<Half*>(data_)[at++] = to_half(std::clamp(value, -kMaxHalf, kMaxHalf));
+          static_cast<Half*>(data_)[at++] = to_half(std::clamp(value, -kMaxHalf, kMaxHalf) + 0.0F * value);
         } else {
           static_cast<float*>(data_)[at++] = value;
         }

@@ -22,7 +22,7 @@ class NanError : public InputError {
 /// Throws the NanError, whose message says how to find the cause.
 [[noreturn]] void refuse_nan();
 
-/// Throws it for a model's samples or vectors, unless all are finite.
+/// Throws it for a model's samples, vectors or raw scores, unless all are finite.
 void check_result(std::span<const float> values);
 
 /// Throws it for ids among which op::RefuseNan has left its mark.

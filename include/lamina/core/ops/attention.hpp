@@ -56,7 +56,7 @@ struct Rope {
   }
 };
 
-/// Stores each row's keys and values at its position. An F16 cache clamps them to its finite range, and an int8
+/// Stores each row's keys and values at its position. An F16 cache clamps finite ones to its range, and an int8
 /// cache rounds each head to steps of its largest size over 127. Where keys are values, `values` is empty.
 struct CacheWrite {
   template <class B>

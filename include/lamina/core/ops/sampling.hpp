@@ -39,6 +39,8 @@ struct Sample {
 /// Follows a choice of ids[r] from x[r], which passes over NaN. A NaN in that row is an InputError on the host, and on
 /// a device makes ids[r] -1. A backend may lack it.
 struct RefuseNan {
+  bool or_infinity = false;  ///< For raw scores, in which nothing has ruled an id in or out.
+
   template <class B>
   using Signature = void(MutableView<B, TokenId> ids, View<B> x);
 

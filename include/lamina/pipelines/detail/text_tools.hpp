@@ -87,6 +87,7 @@ double time_shared_steps(Harness<B>& harness, const Model& model, std::span<Stat
 template <Backend B, class Model>
 tools::BenchReport bench_text(const PipelineOptions& options, const BenchRequest& request, const auto& config,
                               const WeightSource& source) {
+  tell_of_excess_capacity(options, config.max_positions);
   Harness<B> harness(options, request);
   Context<B>& ctx = harness.ctx();
   const auto model = harness.template load<Model>(source, config, options.load);

@@ -57,7 +57,7 @@ class FrameStream {
   std::span<const float> logits() {
     check_started();
     ctx_.read(first_logits_, logits_);
-    if (detail::holds_nan(logits_)) detail::refuse_nan();
+    detail::check_result(logits_);
     return logits_;
   }
 

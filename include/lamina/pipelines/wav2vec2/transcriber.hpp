@@ -83,7 +83,7 @@ class Transcriber {
     const Tensor<B> logits = model_(ctx_, model_.config().preprocessor(window));
     const auto best = ctx_.template tensor<TokenId>(logits.rows(), 1);
     ctx_(op::ArgMax{}, best, logits);
-    if constexpr (Implements<B, op::RefuseNan>) ctx_(op::RefuseNan{}, best, logits);
+    if constexpr (Implements<B, op::RefuseNan>) ctx_(op::RefuseNan{.or_infinity = true}, best, logits);
     std::vector<TokenId> ids = ctx_.download(best);
     detail::check_chosen(ids);
     return ids;

@@ -143,7 +143,7 @@ __device__ __forceinline__ float widen_at(const unsigned* words, int index) {
   }
 }
 
-/// Rounds to the nearest; F16 is clamped to its finite range.
+/// Rounds to the nearest; F16 is clamped to its finite range, and an infinity becomes NaN, so that it shows.
 template <class T>
 __device__ __forceinline__ T narrow(float value) {
   if constexpr (std::same_as<T, float>) {
@@ -151,7 +151,8 @@ __device__ __forceinline__ T narrow(float value) {
   } else if constexpr (std::same_as<T, BFloat>) {
     return {__bfloat16_as_ushort(__float2bfloat16(value))};
   } else {
-    return {__half_as_ushort(__float2half(fabsf(value) > kMaxHalf ? copysignf(kMaxHalf, value) : value))};
+    return {
+        __half_as_ushort(__float2half(fabsf(value) > kMaxHalf ? copysignf(kMaxHalf, value) + 0.0F * value : value))};
   }
 }
 

@@ -27,7 +27,7 @@ struct Rules {
 
   /// The best token that may follow those `written`. It changes the logits.
   TokenId choose(std::span<float> logits, std::span<const TokenId> written, bool timed) const {
-    if (holds_nan(logits)) refuse_nan();
+    check_result(logits);
     for (const TokenId id : suppressed) ban(logits, id, id + Index{1});
     for (const TokenId id : written.empty() ? std::span(suppressed_first) : std::span<const TokenId>())
       ban(logits, id, id + Index{1});

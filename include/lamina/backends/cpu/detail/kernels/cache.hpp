@@ -77,7 +77,8 @@ LAMINA_INLINE void store_in_cache(T* to, Floats x, float scale) {
     for (int lane = 0; lane < kLanes; ++lane) to[lane] = static_cast<T>(words[lane]);
   } else {
     const Floats most(std::same_as<T, Half> ? kMaxHalf : kInfinity);
-    store(to, xsimd::select(x > most, most, xsimd::select(x < -most, -most, x)));
+    const Floats poison = x * Floats(0.0F);  // NaN for an infinity, which a clamp would hide.
+    store(to, xsimd::select(x > most, most, xsimd::select(x < -most, -most, x)) + poison);
   }
 }
 
