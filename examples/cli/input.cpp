@@ -14,6 +14,7 @@
 #include <lamina/core/error.hpp>
 #include <lamina/pipelines/plain_text.hpp>
 
+#include "command.hpp"
 #include "console.hpp"
 #include "input.hpp"
 
@@ -25,8 +26,11 @@ enum class Until { line_end, input_end };
 /// Appends what `file` gives, a line end included.
 void read_onto(std::string& bytes, std::FILE* file, const std::string& name, Until until) {
   const std::size_t limit = until == Until::line_end ? kMostLineBytes : kMostInputBytes;
-  while (std::feof(file) == 0) {
+  const bool typed = ::isatty(::fileno(file)) != 0;
+  for (std::size_t column = 0; std::feof(file) == 0;) {
     const int byte = ::getc_unlocked(file);
+    column = byte == '\n' ? 0 : column + 1;
+    if (typed && column >= kMostTerminalBytes) throw InputError(kTerminalCutsLines);
     if (byte == '\n' && until == Until::line_end) return bytes.push_back('\n');
     if (byte != EOF) {
       if (bytes.size() >= limit) throw InputError(name, " is longer than the limit of ", limit >> 20, " MiB");
@@ -54,11 +58,13 @@ std::string read_input(const std::string& name) {
   return bytes;
 }
 
+std::string input_path(const std::string& name) { return name == "-" ? "/dev/stdin" : name; }
+
 std::string input_name(const std::string& name) { return name == "-" ? "standard input" : name; }
 
 bool is_live(const std::string& name) {
   std::error_code ignored;
-  return std::filesystem::is_other(name == "-" ? "/dev/stdin" : name, ignored);
+  return std::filesystem::is_other(input_path(name), ignored);
 }
 
 std::optional<std::string> InputLines::next() {
@@ -79,18 +85,15 @@ std::optional<std::string> InputLines::next() {
   return line;
 }
 
-UnreadInput::UnreadInput(const char* flag)
-    : notice_(concat("lamina: standard input has text, which is not read, as ", flag, " takes its place\n")) {
-  look();
+bool tell_of_unread_input(const char* flag) {
+  int waiting = 0;
+  if (::isatty(STDIN_FILENO) != 0 || ::ioctl(STDIN_FILENO, FIONREAD, &waiting) != 0 || waiting <= 0) return false;
+  show_notice(concat("standard input has text, which is not read, as ", flag, " takes its place"));
+  return true;
 }
 
-UnreadInput::~UnreadInput() { look(); }
-
-void UnreadInput::look() {
-  int waiting = 0;
-  if (::isatty(STDIN_FILENO) != 0 || ::ioctl(STDIN_FILENO, FIONREAD, &waiting) != 0 || waiting <= 0) return;
-  std::fputs(notice_.c_str(), stderr);
-  notice_.clear();
+void refuse_terminal_input() {
+  if (::isatty(STDIN_FILENO) != 0) throw UsageError("- stands for binary data in a pipe, and this is a terminal");
 }
 
 }  // namespace lamina::cli

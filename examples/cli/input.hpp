@@ -11,8 +11,15 @@ namespace lamina::cli {
 inline constexpr std::size_t kMostInputBytes = std::size_t{1} << 30;
 inline constexpr std::size_t kMostLineBytes = std::size_t{1} << 24;
 
+/// A terminal that edits lines itself drops what is typed past this many bytes, and says nothing.
+inline constexpr std::size_t kMostTerminalBytes = 4095;
+inline constexpr const char* kTerminalCutsLines = "the terminal cuts a line at 4095 bytes; pipe the text in";
+
 /// All the bytes of a file or a pipe, or for "-" of standard input.
 std::string read_input(const std::string& name);
+
+/// A path for an input's name.
+std::string input_path(const std::string& name);
 
 /// What messages call an input.
 std::string input_name(const std::string& name);
@@ -31,19 +38,11 @@ class InputLines {
   std::size_t lines_read_ = 0;
 };
 
-/// Gives one notice if standard input holds text that `flag` takes the place of. It looks as it is made and again as
-/// it goes, neither waiting nor taking anything: a script's loop may be reading the same pipe.
-class UnreadInput {
- public:
-  explicit UnreadInput(const char* flag);
-  UnreadInput(const UnreadInput&) = delete;
-  UnreadInput& operator=(const UnreadInput&) = delete;
-  ~UnreadInput();
+/// Gives a notice, and returns true, if standard input holds text that `flag` takes the place of. It neither waits nor
+/// takes anything: a script's loop may be reading the same pipe.
+bool tell_of_unread_input(const char* flag);
 
- private:
-  void look();
-
-  std::string notice_;
-};
+/// A UsageError if binary data would come from a terminal.
+void refuse_terminal_input();
 
 }  // namespace lamina::cli

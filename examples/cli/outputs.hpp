@@ -12,9 +12,6 @@ std::filesystem::path output_path(const std::string& name);
 /// Whether an output is standard output, by any of its names.
 bool is_standard_output(const std::string& name);
 
-/// A UsageError if binary data would come from a terminal, or go to one.
-void refuse_terminal(int descriptor);
-
 /// The files that a command is to write. Each call throws a UsageError if writing one would destroy something else.
 class OutputNames {
  public:

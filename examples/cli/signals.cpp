@@ -20,6 +20,7 @@ namespace {
 std::atomic<int> received;
 std::atomic<std::int64_t> first_request_ms;
 std::atomic<bool> hangs_up;
+struct stat live_file;
 
 // A chat changes the terminal's modes, and a handler that ends the program runs no destructor.
 termios first_modes;
@@ -52,18 +53,33 @@ void report_lost_file(int number, siginfo_t* fault, void* /*context*/) {
   std::_Exit(1);
 }
 
-/// Puts a pipe with no writer in standard input's place, which also ends a read that is waiting. The samples that were
-/// recorded but not yet read move to it.
-void end_standard_input() {
+/// Puts a pipe with no writer in the place of each descriptor on the live input, which also ends a read that is
+/// waiting. The samples that were recorded but not yet read move to it.
+void end_live_input() {
+  constexpr int most_descriptors = 256;
   std::array<int, 2> ends{};
   if (::pipe(ends.data()) != 0) return;
+  for (int descriptor = 0; descriptor < most_descriptors; ++descriptor) {
+    struct stat open{};
+    if (descriptor == STDOUT_FILENO || descriptor == STDERR_FILENO || ::fstat(descriptor, &open) != 0) continue;
+    if (open.st_dev != live_file.st_dev || open.st_ino != live_file.st_ino) continue;
 #ifdef __linux__
-  struct stat input{};
-  if (::fstat(STDIN_FILENO, &input) == 0 && S_ISFIFO(input.st_mode))
-    ::splice(STDIN_FILENO, nullptr, ends[1], nullptr, 1 << 20, SPLICE_F_NONBLOCK);
+    if (S_ISFIFO(open.st_mode)) ::splice(descriptor, nullptr, ends[1], nullptr, 1 << 20, SPLICE_F_NONBLOCK);
 #endif
-  ::dup2(ends[0], STDIN_FILENO);
+    ::dup2(ends[0], descriptor);
+  }
   for (const int end : ends) ::close(end);
+}
+
+/// A shell gives a job that goes on the modes of its own prompt, in which the terminal cuts long lines.
+void suspend(int /*number*/) {
+  const int interrupted_errno = errno;
+  termios modes{};
+  const bool known = ::tcgetattr(STDIN_FILENO, &modes) == 0;
+  restore_terminal();
+  std::raise(SIGSTOP);
+  if (known) ::tcsetattr(STDIN_FILENO, TCSANOW, &modes);
+  errno = interrupted_errno;
 }
 
 void take_request(int number) {
@@ -76,7 +92,7 @@ void take_request(int number) {
     if (milliseconds - first > 250) die_of(number);
   } else {
     received = number;
-    if (hangs_up) end_standard_input();
+    if (hangs_up) end_live_input();
   }
   errno = interrupted_errno;
 }
@@ -95,28 +111,32 @@ void handle_file_signals() {
   // A closed pipe or a size limit then fails the write, which gets a message and cleans up.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  has_terminal = ::tcgetattr(STDIN_FILENO, &first_modes) == 0;
   struct sigaction action{};
   action.sa_sigaction = report_lost_file;
   action.sa_flags = SA_SIGINFO;
   ::sigaction(SIGBUS, &action, nullptr);
 }
 
-StopRequest::StopRequest(On on) : on_(on) {
+void guard_terminal_modes() {
+  has_terminal = ::tcgetattr(STDIN_FILENO, &first_modes) == 0;
+  route(SIGTSTP, suspend, SA_RESTART);
+  for (const int number : {SIGHUP, SIGQUIT}) route(number, die_of);
+}
+
+StopRequest::StopRequest(On job, const std::filesystem::path& live_input)
+    : live_(::stat(live_input.c_str(), &live_file) == 0) {
   received = 0;
   first_request_ms = 0;
-  hangs_up = on == On::live_input;
-  const int flags = on == On::typing ? 0 : SA_RESTART;
+  hangs_up = live_;
+  const int flags = job == On::typing ? 0 : SA_RESTART;
   route(SIGINT, take_request, flags);
-  route(SIGTERM, on == On::typing || on == On::answer ? die_of : take_request, flags);
+  route(SIGTERM, job == On::recording ? take_request : die_of, flags);
 }
 
 StopRequest::~StopRequest() {
   if (made()) return;  // The repeat of this request may be on its way.
   for (const int number : {SIGINT, SIGTERM}) route(number, die_of);
 }
-
-bool StopRequest::stops_job() const { return made() && on_ != On::live_input; }
 
 bool StopRequest::made() { return received != 0; }
 

@@ -1,28 +1,32 @@
 #pragma once
 
+#include <filesystem>
+
 namespace lamina::cli {
 
 /// Makes errors of the signals that files and pipes can raise.
 void handle_file_signals();
 
+/// For a program that changes its terminal's modes: a signal that ends or suspends it puts the first ones back.
+void guard_terminal_modes();
+
 /// While it lives, a first signal asks the job to stop and keep what it has. A second ends the program.
 class StopRequest {
  public:
-  /// The job.
   enum class On {
-    typing,      ///< SIGINT, which also fails the read from the terminal.
-    answer,      ///< SIGINT.
-    recording,   ///< SIGINT or SIGTERM.
-    live_input,  ///< The same, which also ends standard input after what it already holds.
+    typing,     ///< SIGINT, which also fails the read from the terminal.
+    answer,     ///< SIGINT.
+    recording,  ///< SIGINT or SIGTERM.
   };
 
-  explicit StopRequest(On on);
+  /// The request also ends the pipe or device `live_input`, after what that already holds.
+  explicit StopRequest(On job, const std::filesystem::path& live_input = {});
   StopRequest(const StopRequest&) = delete;
   StopRequest& operator=(const StopRequest&) = delete;
   ~StopRequest();
 
-  /// Whether the job should stop now. One on standard input reads on to its end.
-  bool stops_job() const;
+  /// Whether the job should stop now. One with a live input reads on to its end.
+  bool stops_job() const { return made() && !live_; }
 
   /// Whether a signal has come.
   static bool made();
@@ -31,7 +35,7 @@ class StopRequest {
   [[noreturn]] static void end_program();
 
  private:
-  On on_;
+  bool live_;
 };
 
 }  // namespace lamina::cli

@@ -1,13 +1,15 @@
 """A long chat, and one on a terminal."""
 
+import os
 import re
 import signal
 import termios
+import time
 
 import pytest
 import tiny_chat
 from program import lamina, needs, refused
-from running import on_terminal
+from running import PATIENCE, on_terminal
 
 SHORT = ("--max-tokens", 6, "--precision", "exact")
 
@@ -72,7 +74,7 @@ def test_ctrl_c_stops_an_answer_and_keeps_the_chat(model):
     assert screen.process.returncode == 0
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_at_the_prompt_leaves_the_terminal_as_it_was(model, number):
     with on_terminal("run", model, *SHORT) as screen:
         screen.until_prompt()
@@ -89,7 +91,7 @@ def test_a_line_can_be_edited_and_recalled(model):
     needs("LAMINA_LIBEDIT")
     with on_terminal("run", model, *SHORT) as screen:
         screen.until("> ")
-        screen.type("é\tbX\x7f\x1b[D\x1b[D\x1b[Da\n")
+        screen.type("é\tbX\x7f\x1b[D\x1b[1;5Da\n")
         expected = lamina("run", model, *SHORT, stdin="aé\tb\naé\tb\n").out.splitlines()
         assert screen.until(" prompt tokens").split("\n")[-2] == expected[0]
         screen.until("> ")
@@ -107,3 +109,46 @@ def test_a_long_paste_arrives_whole(model):
         assert prompt_tokens(screen) == tokens_of(*turns[:1])
         assert prompt_tokens(screen) == tokens_of(*turns)
         screen.process.kill()
+
+
+def test_ctrl_c_on_a_line_only_drops_it(model):
+    needs("LAMINA_LIBEDIT")
+    with on_terminal("run", model, *SHORT) as screen:
+        for typed in ("one", "two"):
+            screen.until("> ")
+            screen.type(typed)
+            screen.until_prompt(typed)
+            screen.type("\x03")
+        screen.until("> ")
+        screen.type("last\n")
+        assert prompt_tokens(screen) == tokens_of(("user", "last"))
+        screen.process.kill()
+
+
+def test_editing_goes_on_after_a_suspension(model):
+    needs("LAMINA_LIBEDIT")
+    with on_terminal("run", model, *SHORT) as screen:
+        screen.until_prompt()
+        screen.process.send_signal(signal.SIGTSTP)
+        os.waitid(os.P_PID, screen.process.pid, os.WSTOPPED)
+        assert screen.modes() & termios.ICANON
+        screen.process.send_signal(signal.SIGCONT)
+        deadline = time.monotonic() + PATIENCE
+        while screen.modes() & termios.ICANON:
+            assert time.monotonic() < deadline
+        screen.type("ac\x1b[Db\n")
+        assert prompt_tokens(screen) == tokens_of(("user", "abc"))
+        screen.process.kill()
+
+
+def test_a_line_that_the_terminal_has_cut_is_refused(model):
+    with on_terminal("run", model, *SHORT, term="emacs") as screen:
+        screen.until("> ")
+        screen.type("a" * 5000 + "\nshort\n")
+        screen.until("cuts a line at 4095 bytes")
+        assert prompt_tokens(screen) == tokens_of(("user", "short"))
+        screen.process.kill()
+    with on_terminal("run", model, "--raw", *SHORT) as screen:
+        screen.type("a" * 5000 + "\n\x04")
+        assert "cuts a line at 4095 bytes" in screen.until()
+    assert screen.process.returncode == 1

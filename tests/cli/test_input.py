@@ -40,6 +40,7 @@ def test_piped_text_is_the_same_however_it_was_saved(model, encoding, ending):
 
 def test_bad_bytes_are_named_by_their_line(model):
     refused("run", model, *SHORT, stdin=b"ok\ncaf\xe9\n", naming=["line 2 of standard input", "UTF-8"])
+    refused("run", model, *SHORT, stdin="ab\ncd\n".encode("utf-32"), naming=["standard input", "UTF-8 or UTF-16"])
 
 
 @pytest.mark.parametrize("command", [["run"], ["run", "--raw"], ["tokenize"], ["prompt"]])

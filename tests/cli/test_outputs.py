@@ -32,8 +32,17 @@ def test_no_file_of_the_model_is_replaced(model, tmp_path):
     (model / "voices/voices.json").write_text("{}")
     (tmp_path / "link").symlink_to(model / "model.safetensors")
     os.link(model / "config.json", tmp_path / "twin")
+    (tmp_path / "dangling").symlink_to("qwen3/adapter_config.json")
     before = contents(tmp_path)
-    names = ["qwen3/model.safetensors", "qwen3/config.json", "qwen3/voices/voices.json", "link", "twin"]
+    names = [
+        "qwen3/tokenizer.json",
+        "dangling",
+        "qwen3/model.safetensors",
+        "qwen3/config.json",
+        "qwen3/voices/voices.json",
+        "link",
+        "twin",
+    ]
     for name in [*names, "qwen3/voices/../model.safetensors", "qwen3/adapter_model.safetensors"]:
         for command in (writing(model, name), writing(model, "/dev/null", "--trace", name)):
             assert "is a file of the model" in lamina(*command, status=2, cwd=tmp_path).err
@@ -116,6 +125,11 @@ def test_a_named_pipe_stays_one(model, tmp_path):
     lamina(*writing(model, pipe))
     reader.join(60)
     assert pipe.is_fifo() and "logits" in load(received[0])
+
+
+def test_neither_a_terminal_nor_standard_error_gets_an_output(model):
+    assert "it is a terminal" in shown_on_terminal(*writing(model, "/dev/tty"), status=2)
+    assert "is also standard error" in lamina(*writing(model, "/dev/stderr"), status=2).err
 
 
 def test_closed_standard_output_is_an_error(model):

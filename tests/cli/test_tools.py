@@ -8,7 +8,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from program import BIN, CASES, copy_case, edit_json, forward, hollow, lamina, refused
+from program import BIN, CASES, copy_case, edit_json, forward, hollow, lamina, program, refused
 from safetensors.numpy import load_file, save_file
 
 IDS = {"input_ids": np.arange(5)}
@@ -105,6 +105,12 @@ def test_a_killed_run_leaves_no_file(tmp_path):
     with pytest.raises(subprocess.TimeoutExpired):
         subprocess.run(command, timeout=1)
     assert not list(tmp_path.iterdir())
+
+
+def test_ffmpeg_is_not_loaded_at_the_start():
+    """If it is, lamina::ffmpeg calls a function that late_ffmpeg.cpp does not list."""
+    libraries = subprocess.check_output(["ldd", program()], text=True)
+    assert "libc.so" in libraries and "libav" not in libraries
 
 
 @pytest.mark.address_space

@@ -21,11 +21,12 @@ def places(folder):
     return found
 
 
-def poison(folder, key, index=None):
-    """Makes a NaN of a tensor's last value, or the one at a flat index. It returns a function that undoes that."""
+def poison(folder, key, index=None, value=None):
+    """Makes a NaN of a tensor's last value, or the one at a flat index. It returns a function that undoes that.
+    `value` is the bytes of something else to put there."""
     path, first, last, size = places(folder)[key]
     clean, at = path.read_bytes(), last if index is None else first + size * index
-    path.write_bytes(clean[:at] + b"\xff" * size + clean[at + size :])
+    path.write_bytes(clean[:at] + (value or b"\xff" * size) + clean[at + size :])
     return lambda: path.write_bytes(clean)
 
 

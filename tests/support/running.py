@@ -64,9 +64,9 @@ class Screen:
         shown, _, self.unread = self.unread.partition(text.encode()) if text else (self.unread, b"", b"")
         return shown.decode().replace("\r\n", "\n")
 
-    def until_prompt(self):
-        """The same up to a chat's prompt, once the program waits for a key."""
-        shown = self.until("> ")
+    def until_prompt(self, text="> "):
+        """The same up to a chat's prompt or what was typed at it, once the program waits for a key."""
+        shown = self.until(text)
         while Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()[0] == "R":
             time.sleep(0.01)
         return shown
@@ -76,13 +76,13 @@ class Screen:
 
 
 @contextlib.contextmanager
-def on_terminal(*args, **options):
+def on_terminal(*args, term="xterm", **options):
     """A Screen of the program, whose controlling terminal it is."""
     ours, theirs = pty.openpty()
     streams = dict.fromkeys(["stdin", "stdout", "stderr"], theirs)
     control = {"start_new_session": True, "preexec_fn": lambda: fcntl.ioctl(theirs, termios.TIOCSCTTY, 0)}
     try:
-        with start(*args, env=os.environ | {"TERM": "xterm", "LC_ALL": "C"}, **control, **streams | options) as process:
+        with start(*args, env=os.environ | {"TERM": term, "LC_ALL": "C"}, **control, **streams | options) as process:
             yield Screen(ours, process)
     finally:
         os.close(ours)

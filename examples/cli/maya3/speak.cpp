@@ -10,6 +10,8 @@
 #include <lamina/pipelines/speak.hpp>
 
 #include "audio_ends.hpp"
+#include "common.hpp"
+#include "input.hpp"
 
 namespace lamina::cli {
 namespace {
@@ -161,8 +163,6 @@ class Speak : public Command {
     if (list_voices_) return list_voices(model, folder), 0;
     const std::string text = output_.empty() ? "" : given_text();
     SpeakRequest how = request(model, folder);
-    std::optional<UnreadInput> unread;
-    if ((text_ || text_file_) && !names_standard_input()) unread.emplace(text_ ? "--text" : "--text-file");
     std::optional<AudioWriter> writer;
     if (!output_.empty()) writer = open_audio_output(output_, model.sample_rate());
     if (how.reference && encodes_speaker()) {
@@ -171,6 +171,7 @@ class Speak : public Command {
     }
     if (writer) record(model, text, how, *writer);
     if (saved_speaker_) maya3::write_speaker(output_path(*saved_speaker_), how.speaker);
+    if ((text_ || text_file_) && !names_standard_input()) tell_of_unread_input(text_ ? "--text" : "--text-file");
     return 0;
   }
 

@@ -4,6 +4,8 @@
 #include <optional>
 #include <utility>
 
+#include <unistd.h>
+
 #include <lamina/bench/timing.hpp>
 #include <lamina/checkpoint/load.hpp>
 #include <lamina/pipelines/codec.hpp>
@@ -11,6 +13,8 @@
 #include <lamina/pipelines/talk.hpp>
 
 #include "audio_ends.hpp"
+#include "common.hpp"
+#include "input.hpp"
 
 namespace lamina::cli {
 namespace {
@@ -42,6 +46,8 @@ class Transcode : public Command {
 
   void encode(CodecPipeline& codec, const MimiConfig& config) const {
     MimiCodes clip = MimiCodes{config.codebooks()}.leading(codebooks_.value_or(config.codebooks()));
+    std::optional<StopRequest> stop;
+    if (is_live(input_)) stop.emplace(StopRequest::On::recording, input_path(input_));
     AudioReader input = open_audio_input(input_, config.sample_rate);
     auto output = output_ == "-" ? MimiCodesWriter(STDOUT_FILENO, "standard output") : MimiCodesWriter(output_);
     const ProgressCallback bar = progress_bar("encoding");
@@ -60,7 +66,7 @@ class Transcode : public Command {
 
   MimiCodes read_codes(const MimiConfig& config) const {
     if (input_ != "-") return MimiCodes::from(read_safetensors(input_), config, input_);
-    refuse_terminal(STDIN_FILENO);
+    refuse_terminal_input();
     const std::string bytes = read_input("-");
     const char* name = "standard input";
     return MimiCodes::from(parse_safetensors(std::as_bytes(std::span(bytes)), name), config, name);
@@ -133,10 +139,12 @@ class Talk : public Command {
     options.load.notice = [tell = options.load.notice](std::string_view line) {
       tell(concat(line, line.find("tokenizer.json") != line.npos ? "; see --tokenizer" : ""));
     };
+    const std::filesystem::path tokenizer = tokenizer_.empty() ? "" : resolve(tokenizer_, Fetch::tokenizer);
+    common_.outputs.spare_model(tokenizer);
     return {common_.families(),
             folder,
             options,
-            {.tokenizer = tokenizer_.empty() ? std::filesystem::path() : resolve(tokenizer_, Fetch::tokenizer),
+            {.tokenizer = tokenizer,
              .seed = common_.seed_or_fresh(),
              .temperature = temperature_,
              .top_k = top_k_,
@@ -174,7 +182,7 @@ class Talk : public Command {
   int run() override {
     common_.outputs.add(output_, OutputNames::Content::audio);
     common_.outputs.spare_input(input_);
-    if (input_ == "-") refuse_terminal(STDIN_FILENO);
+    if (input_ == "-") refuse_terminal_input();
     words_ = is_standard_output(output_) ? stderr : stdout;
     TalkPipeline model = open_model();
     // Both ends are checked before the weights load, except that a live input would wait here for its first samples.

@@ -11,6 +11,8 @@
 #include <lamina/pipelines/locate.hpp>
 
 #include "audio_ends.hpp"
+#include "common.hpp"
+#include "input.hpp"
 
 namespace lamina::cli {
 namespace {
@@ -81,8 +83,7 @@ class Listen : public Command {
     int status = 0;
     for (const std::string& input : inputs_) {
       if (!listen_to(model, input)) status = 1;
-      end_if_interrupted(input);
-      if (StopRequest::made() && &input != &inputs_.back()) StopRequest::end_program();
+      end_if_interrupted(input, &input != &inputs_.back());
     }
     return status;
   }

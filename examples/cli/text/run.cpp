@@ -134,8 +134,9 @@ class Run : public Command {
     model.chat_options() = variables;
     if (system_) model.messages().push_back({text::Role::system, *system_});
     if (prompt_) {
-      const UnreadInput unread("--prompt");
+      const bool told = tell_of_unread_input("--prompt");
       finish(raw_ ? model.complete(*prompt_, print) : model.chat(*prompt_, print));
+      if (!told) tell_of_unread_input("--prompt");  // Its writer may be slow.
     } else if (::isatty(STDIN_FILENO) != 0) {
       chat_on_terminal(model);
     } else {

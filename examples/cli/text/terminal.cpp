@@ -34,10 +34,20 @@ class Terminal::Editor {
     el_set(editor_.get(), EL_EDITOR, "emacs");
     el_set(editor_.get(), EL_BIND, "^I", "ed-insert", nullptr);  // Or a paste would lose its tabs.
     el_set(editor_.get(), EL_PROMPT, +[](EditLine* /*editor*/) { return "> "; });
-    // The terminal's own editing would cut what is pasted during an answer.
-    el_set(editor_.get(), EL_SETTY, "-x", "-icanon", "-echo", nullptr);
+    el_set(editor_.get(), EL_BIND, "\\e[1;5D", "ed-prev-word", nullptr);
+    el_set(editor_.get(), EL_BIND, "\\e[1;5C", "em-next-word", nullptr);
     el_source(editor_.get(), nullptr);
+    // The terminal's own editing would cut what is pasted during an answer.
+    if (edits()) el_set(editor_.get(), EL_SETTY, "-x", "-icanon", "-echo", nullptr);
   }
+
+  /// It does not inside Emacs, or if `.editrc` says so.
+  bool edits() const {
+    int on = 0;
+    return el_get(editor_.get(), EL_EDITMODE, &on) == 0 && on != 0;
+  }
+
+  bool holds_text() const { return el_line(editor_.get())->lastchar != el_line(editor_.get())->buffer; }
 
   /// A line with its end, or no text at the end of the input. Nothing means the failure in errno.
   std::optional<std::string> read() {
@@ -72,22 +82,27 @@ class Terminal::Editor {
 
 class Terminal::Editor {
  public:
+  static bool edits() { return false; }
+  static bool holds_text() { return false; }
+
   std::optional<std::string> read() {
     std::fputs("> ", stderr);
     const ssize_t count = ::read(STDIN_FILENO, line_.data(), line_.size());
     if (count < 0) return std::nullopt;
-    if (count == std::ssize(line_))
-      throw InputError("the terminal cuts a line at 4095 bytes; pipe the text in, or build with libedit");
     return std::string(line_.data(), count);
   }
 
  private:
-  std::array<char, 4096> line_{};
+  std::array<char, kMostTerminalBytes + 1> line_{};
 };
 
 #endif
 
-Terminal::Terminal() : editor_(std::make_unique<Editor>()) {}
+Terminal::Terminal() {
+  guard_terminal_modes();
+  editor_ = std::make_unique<Editor>();
+}
+
 Terminal::~Terminal() = default;
 
 std::optional<std::string> Terminal::ask() {
@@ -96,12 +111,13 @@ std::optional<std::string> Terminal::ask() {
     std::optional<std::string> line = editor_->read();
     if (!line && !StopRequest::made()) throw FileError("cannot read the terminal: ", std::strerror(errno));
     if (!line) {
-      if (std::exchange(warned, true)) StopRequest::end_program();
+      if (std::exchange(warned, true) && !editor_->holds_text()) StopRequest::end_program();
       note("\nlamina: Ctrl-D, or Ctrl-C again, ends the chat");
       continue;
     }
     if (line->empty()) return note(""), std::nullopt;
     if (line->ends_with('\n')) line->pop_back();
+    if (!editor_->edits() && line->size() >= kMostTerminalBytes) throw InputError(kTerminalCutsLines);
     if (line->size() > kMostLineBytes)
       throw InputError("the line is longer than the limit of ", kMostLineBytes >> 20, " MiB");
     return line;

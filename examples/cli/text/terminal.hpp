@@ -14,7 +14,7 @@ class Terminal {
   Terminal& operator=(const Terminal&) = delete;
   ~Terminal();
 
-  /// Without its line end; nothing after Ctrl-D. Ctrl-C drops the line, and twice in a row ends the program.
+  /// Without its line end; nothing after Ctrl-D. Ctrl-C drops the line, and again on an empty one ends the program.
   std::optional<std::string> ask();
 
  private:

@@ -61,6 +61,8 @@ def test_a_trace_is_kept_though_no_code_can_be_chosen(backend, tmp_path):
 def test_a_recording_is_never_written_over(clip, tmp_path):
     before, keep = clip.read_bytes(), write_wav(tmp_path / "keep.wav", noise(3 * FRAME))
     assert "names an audio file" in lamina("codec", "encode", MIMI, clip, "-o", keep, status=2).err
+    nameless = write_wav(tmp_path / "take 1", noise(3 * FRAME))
+    assert "names an audio file" in lamina("codec", "encode", MIMI, clip, "-o", nameless, status=2).err
     keep.chmod(0o444)
     refused("talk", MOSHI, clip, "-o", keep, naming=["keep.wav", "write-protected"])
     with clip.open("rb") as recording, start("talk", MOSHI, "-", "-o", clip, stdin=recording) as process:
@@ -98,6 +100,26 @@ def test_a_signal_ends_a_live_talk_with_all_that_was_sent(number):
         process.send_signal(signal.SIGCONT)
         assert len(process.stdout.read()) == 2 * 5 * FRAME  # The pipe stays open.
     assert process.returncode == 0
+
+
+def test_a_signal_ends_an_idle_named_pipe(tmp_path):
+    needs("LAMINA_FFMPEG")
+    os.mkfifo(tmp_path / "in")
+    recording = write_wav(tmp_path / "whole.wav", noise(20 * FRAME)).read_bytes()
+    with start("talk", MOSHI, tmp_path / "in", "-o", "-") as process, open(tmp_path / "in", "wb", 0) as pipe:
+        pipe.write(recording[: 44 + 2 * 5 * FRAME])
+        heard = process.stdout.read(2 * 5 * FRAME)
+        process.send_signal(signal.SIGTERM)
+        assert len(heard + process.stdout.read()) == 2 * 5 * FRAME
+    assert process.returncode == 0
+
+
+def test_a_signal_keeps_the_codes_of_a_live_input(tmp_path):
+    with start("codec", "encode", MIMI, "-", "-o", tmp_path / "codes") as process:
+        send(process, noise(40 * FRAME))  # More than a pipe holds, so the program has begun to read.
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == 0
+    assert load_file(tmp_path / "codes")["codes"].shape[1] == 40
 
 
 def test_a_signal_during_a_file_keeps_the_start_and_says_so(tmp_path):

@@ -1,8 +1,10 @@
 """`listen` on recordings as people bring them, live, and with damaged weights."""
 
 import json
+import math
 import shutil
 import signal
+import struct
 import subprocess
 
 import pytest
@@ -101,8 +103,10 @@ def test_any_weight_fails_a_transcript(model, clip, tmp_path, family):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-def test_one_bad_logit_fails_a_transcript(model, clip, backend):
-    poison(model, "lm_head.bias")
+@pytest.mark.parametrize("key", ["lm_head.bias", "wav2vec2.encoder.layers.0.attention.v_proj.bias"])
+@pytest.mark.parametrize("value", [math.nan, math.inf])
+def test_neither_one_logit_nor_the_cache_hides_a_bad_value(model, clip, backend, key, value):
+    poison(model, key, value=struct.pack("<f", value))
     refused("listen", model, clip, naming=["clip.wav", *ADVICE], backend=backend)
 
 
