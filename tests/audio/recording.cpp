@@ -1,10 +1,15 @@
 #include <algorithm>
+#include <chrono>
+#include <csignal>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
 #include <string>
+#include <thread>
 #include <vector>
 
+#include <poll.h>
+#include <pthread.h>
 #include <sys/inotify.h>
 
 #include <lamina/core/detail/mapped_file.hpp>
@@ -44,7 +49,13 @@ const TempFolder* encoded_tones() {
         " a.m4a -c:a alac alac.m4a -movflags faststart fast.m4a a.webm -ar 16000 16k.webm -live 1 live.webm"
         " -c:a flac flac.oga -c:a mp3 mp3.wav a.aac a.mp3 -q:a 4 -write_xing 0 -id3v2_version 0 bare.mp3"
         " -ar 24000 -ac 2 -write_xing 0 24k.mp3 a.ogg -ar 24000 -ac 2 24k.ogg"
-        " -map 0 -map 0 -filter:a:0 volume=0 -disposition:0 0 -disposition:1 default -c:a flac two.mka";
+        " -map 0 -map 0 -filter:a:0 volume=0 -disposition:0 0 -disposition:1 default -c:a flac two.mka"
+        " -c:a mp3 a.avi -c:a pcm_s16le pcm.avi -c:a aac a.flv a.voc a.ac3 a.opus a.wma a.wv a.tta a.au a.caf"
+        " -write_id3v2 1 -metadata title=PERFORMER a.aiff -rf64 always rf64.wav -c:a adpcm_ima_wav adpcm.wav"
+        " -c:a alac -movflags empty_moov -frag_duration 200000 frag.mp4";
+    command += ffmpeg + " -af asetpts=PTS+2/TB -c:a mp3 late.avi";
+    command += ffmpeg + " -c:a mp3 -f avi - > piped.avi" + ffmpeg + " -t 9 -c:a aac -f flv - > piped.flv";
+    command += ffmpeg + " -f lavfi -i color=s=16x16:r=1:d=4 -c:a mp3 video.avi -c:a aac video.flv video.wmv";
     command += ffmpeg + " -f lavfi -i color=s=16x16:r=5:d=3 -c:v mpeg4 -c:a alac video.mp4 -an -c:v mpeg4 mute.mp4";
     REQUIRE(std::system(command.c_str()) == 0);
     return true;
@@ -156,12 +167,12 @@ TEST_CASE("a recording that is cut or damaged never passes in silence") {
       write_file(path, whole.substr(0, whole.size() * percent / 100));
       check_error<FileError>([&] { from_file(path); }, {"cut off"});
     }
-    if (name == "a.m4a" || name == "flac.oga") {
+    if (name == "a.m4a") {
       check_error<FileError>([&] { from_file(path, {.allow_short = true}); }, {"cut off"});
       continue;
     }
     Heard heard;
-    CHECK(from_file(path, heard.options(true)).size() > 86400);
+    CHECK(from_file(path, heard.options(true)).size() > (name == "flac.oga" ? 40000 : 86400));  // Its pages are long.
     CHECK(heard.only("changed: "));
   }
   for (const std::string name : {"a.m4a", "flac.oga", "bare.mp3", "a.aac"}) {
@@ -184,6 +195,122 @@ TEST_CASE("joined recordings are read whole across a change of rate and channels
   CHECK(from_file(path).size() >= 2 * 96000);
   write_file(path, read_file(*tones / "a.m4a") + read_file(*tones / "a.m4a"));
   check_error<FileError>([&] { from_file(path); }, {"joined"});
+}
+
+TEST_CASE("AVI, FLV and WMA are held to the length that they state") {
+  const TempFolder* tones = encoded_tones();
+  if (tones == nullptr) return;
+  const auto path = *tones / "changed";
+  for (const std::string name : {"a.avi", "pcm.avi", "video.avi", "piped.avi", "a.flv", "video.flv", "piped.flv"}) {
+    INFO(name);
+    const std::string whole = read_file(*tones / name);
+    Heard heard;
+    const std::size_t length = name == "pcm.avi" ? 96000 : name.ends_with("avi") ? 85 * 1152 : 95 * 1024;
+    CHECK(from_file(*tones / name, heard.options()).size() == length);
+    CHECK(from_pipe(whole, heard.options()).size() == length);
+    CHECK(heard.lines.empty());
+    if (name.starts_with("piped")) continue;
+    // What an audio packet starts with.
+    const std::size_t between = name.ends_with("avi")
+                                    ? whole.find(name == "video.avi" ? "01wb" : "00wb", whole.size() * 6 / 10)
+                                    : whole.find(std::string("\0\0\0\0\xAF\1", 6), whole.size() / 2) - 7;
+    REQUIRE(between < whole.size());
+    write_file(path, whole.substr(0, between));
+    check_error<FileError>([&] { from_file(path, {.allow_short = true}); }, {"cut off after"});
+    check_error<FileError>([&] { from_pipe(whole.substr(0, between)); }, {"cut off after"});
+  }
+  CHECK(from_file(*tones / "late.avi").size() == 85 * 1152);
+  CHECK(from_file(*tones / "video.wmv").size() == from_file(*tones / "a.wma").size());
+  for (const std::string name : {"a.flv", "a.wma"}) {
+    INFO(name);
+    const std::string whole = read_file(*tones / name);
+    write_file(path, whole.substr(0, whole.size() * 6 / 10));
+    check_error<FileError>([&] { from_file(path, {.allow_short = true}); }, {"cut off after"});
+  }
+}
+
+TEST_CASE("a VOC gives only its samples, and shows a cut") {
+  const TempFolder folder;
+  const auto path = folder / "a.voc";
+  save(path, SF_FORMAT_VOC | SF_FORMAT_PCM_16, tone(48000), 48000);
+  CHECK(read_audio(path, 48000).size() == 48000);
+  resize_file(path, 50001);
+  check_error<FileError>([&] { read_audio(path, 48000); }, {"cut off after"});
+  const TempFolder* tones = encoded_tones();
+  if (tones == nullptr) return;
+  const std::string whole = read_file(*tones / "a.voc");
+  CHECK(from_file(*tones / "a.voc") == from_file(*tones / "tone.wav"));
+  CHECK(from_pipe(whole) == from_file(*tones / "tone.wav"));
+  check_error<FileError>([&] { read_audio(*tones / "a.voc", 48000); }, {"several blocks", "ffmpeg -i"});
+  write_file(path, whole.substr(0, 38 + 10 * 4100));  // Ten blocks.
+  check_error<FileError>([&] { from_file(path); }, {"cut off", "no end mark"});
+  Heard heard;
+  CHECK(from_file(path, heard.options(true)).size() == 10 * 2048);
+  CHECK(heard.only("no end mark"));
+}
+
+TEST_CASE("a second file is refused, and a tag or padding in its place is not") {
+  const TempFolder* tones = encoded_tones();
+  if (tones == nullptr) return;
+  const auto path = *tones / "joined";
+  for (const std::string name : {"a.aiff", "rf64.wav", "a.caf", "a.au", "a.wma", "a.wv", "a.tta", "a.flv", "a.voc"}) {
+    INFO(name);
+    const std::string whole = read_file(*tones / name);
+    write_file(path, whole + whole);
+    check_error<FileError>([&] { from_file(path); }, {"joined"});
+    check_error<FileError>([&] { from_pipe(whole + whole); }, {"joined"});
+    write_file(path, whole + read_file(*tones / "tone.wav"));
+    check_error<FileError>([&] { from_file(path); }, {"joined"});
+    for (const std::string& rest : {"TAG" + std::string(125, ' '), std::string(512, '\0')}) {
+      write_file(path, whole + rest);
+      Heard heard;
+      CHECK(from_file(path, heard.options()) == from_file(*tones / name));
+      CHECK(heard.lines.empty());
+    }
+  }
+}
+
+TEST_CASE("a cut file that states no length is read with a notice, if asked") {
+  const TempFolder* tones = encoded_tones();
+  if (tones == nullptr) return;
+  const auto path = *tones / "changed";
+  for (const std::string name : {"a.opus", "a.ogg", "flac.oga", "a.ac3"}) {
+    INFO(name);
+    const std::string whole = read_file(*tones / name);
+    write_file(path, whole.substr(0, whole.size() - 100));
+    check_error<FileError>([&] { from_file(path); }, {"cut off"});
+    Heard heard;
+    const std::vector<float> got = from_file(path, heard.options(true));
+    REQUIRE(got.size() > 40000);
+    CHECK(max_difference(got, std::span<const float>(from_file(*tones / name)).first(got.size())) < 1e-4);
+    CHECK(heard.only(name == "a.ac3" ? "ends in the middle of a packet" : "no end mark"));
+  }
+  std::string bytes = read_file(*tones / "a.ac3");
+  write_file(path, bytes.replace(bytes.size() / 2, 900, 900, 'U'));
+  check_error<FileError>([&] { from_file(path, {.allow_short = true}); }, {"damaged"});
+}
+
+TEST_CASE("a descriptor that does not block is waited for, until a signal's handler replaces it") {
+  const FilledPipe live({"\0\x40", 2}, false);
+  const FilledPipe closed("", true);
+  static int from = 0;
+  static int to = 0;
+  from = closed.raw().descriptor;
+  to = live.raw().descriptor;
+  REQUIRE(::fcntl(to, F_SETFL, O_NONBLOCK) == 0);
+  const auto usual = std::signal(SIGUSR1, [](int) { ::dup2(from, to); });
+  {
+    const std::jthread recorder([&, reader = ::pthread_self()](const std::stop_token& stop) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
+      live.add({"\0\x20", 2});
+      for (pollfd unread{to, POLLIN, 0}; ::poll(&unread, 1, 0) > 0 && !stop.stop_requested();)
+        std::this_thread::yield();
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
+      ::pthread_kill(reader, SIGUSR1);
+    });
+    CHECK(all_of(AudioReader(live.raw(), 48000)) == std::vector{0.5F, 0.25F});
+  }
+  std::signal(SIGUSR1, usual);
 }
 
 /// An MP4 file whose index is at its end, changed to say that its samples lie in the file `name` beside it.
@@ -294,7 +421,8 @@ TEST_CASE("live input may end anywhere, if asked") {
   CHECK(raw.only("middle of a 16-bit sample"));
   const TempFolder* tones = encoded_tones();
   if (tones == nullptr) return;
-  for (const std::string name : {"a.webm", "live.webm", "flac.oga", "a.mp3", "a.aac"}) {
+  for (const std::string name :
+       {"a.webm", "live.webm", "flac.oga", "a.mp3", "a.aac", "frag.mp4", "a.caf", "adpcm.wav"}) {
     INFO(name);
     const std::string whole = read_file(*tones / name);
     Heard heard;

@@ -26,7 +26,7 @@ inline bool needs_ffmpeg(ByteInput& input, Guess guess) {
 inline std::unique_ptr<AudioSource> open_container(const std::shared_ptr<ByteInput>& input, Guess guess,
                                                    const AudioOptions& options) {
   // The index of MP4 and CAF may be at the end, and libsndfile takes the others' lengths from the file's.
-  if (!input->size() && guess.score >= AVPROBE_SCORE_RETRY && guess.is("mov,caf,w64,sds,epaf")) input->spool();
+  if (!input->size() && guess.score >= AVPROBE_SCORE_RETRY && guess.is("mov,caf,w64,sds,epaf,voc")) input->spool();
   if (!needs_ffmpeg(*input, guess)) {
     try {
       auto source = std::make_unique<FileSource>(input, options, false);

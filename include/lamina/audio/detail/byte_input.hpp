@@ -49,10 +49,10 @@ class ByteInput {
   bool ended() const { return ended_; }
   bool keeps() const { return keeps_; }
 
-  /// Whether the descriptor is a pipe or a device by now, which may end at any byte.
+  /// Whether the descriptor is a pipe or a device by now, or the copy of one, which may end at any byte.
   bool live() const {
     struct stat status{};
-    return ::fstat(descriptor_, &status) == 0 && !S_ISREG(status.st_mode);
+    return spooled_ || (::fstat(descriptor_, &status) == 0 && !S_ISREG(status.st_mode));
   }
 
   /// Turned on before the first read, and off once a decoder is chosen.
@@ -77,7 +77,7 @@ class ByteInput {
     }
     ssize_t count = 0;
     do count = ::read(descriptor_, bytes.data(), bytes.size());
-    while (count < 0 && errno == EINTR);
+    while (count < 0 && may_retry());
     if (count < 0) return note_failure();
     keeps_ = keeps_ && reached_ + count <= most_kept;
     if (keeps_) kept_.append(bytes.data(), count);
@@ -103,8 +103,9 @@ class ByteInput {
     return bytes;
   }
 
-  /// Whether bytes or the end reach the descriptor within `patience`.
+  /// Whether bytes or the end can be read within `patience`.
   bool arrives_within(std::chrono::milliseconds patience) const {
+    if (position_ < std::ssize(kept_)) return true;
     pollfd wanted{descriptor_, POLLIN, 0};
     return ::poll(&wanted, 1, static_cast<int>(std::max<Index>(0, patience.count()))) > 0;
   }
@@ -153,6 +154,13 @@ class ByteInput {
     if (!S_ISREG(status.st_mode)) return;
     origin_ = ::lseek(descriptor_, 0, SEEK_CUR);
     size_ = std::max<Index>(0, status.st_size - origin_);
+  }
+
+  /// Waits if a read has failed only because the descriptor does not block. A signal's handler may have replaced the
+  /// descriptor, so a signal leads to another read.
+  bool may_retry() const {
+    pollfd wanted{descriptor_, POLLIN, 0};
+    return (errno == EAGAIN && ::poll(&wanted, 1, -1) >= 0) || errno == EINTR;
   }
 
   std::size_t note_failure() {

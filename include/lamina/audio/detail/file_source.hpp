@@ -19,6 +19,7 @@
 
 #include <sndfile.h>
 
+#include <lamina/audio/detail/file_starts.hpp>
 #include <lamina/audio/detail/sound_input.hpp>
 #include <lamina/audio/detail/source.hpp>
 #include <lamina/audio/detail/tags.hpp>
@@ -47,6 +48,9 @@ class FileSource : public AudioSource {
       sound_input_.hide_end();
       open();
     }
+    // libsndfile takes the headers of later blocks for samples. Some writers count a lone block a few bytes short.
+    if (const auto size = voc_block_size(); size && *size + 64 < input().size())
+      refuse("it is a VOC of several blocks");
     rate = info_.samplerate;
     channels = info_.channels;
     if (container() == SF_FORMAT_WAV || container() == SF_FORMAT_WAVEX) find_wav_samples();
@@ -160,6 +164,16 @@ class FileSource : public AudioSource {
     return text.data();
   }
 
+  /// The bytes that the first block of a VOC says it has.
+  std::optional<Index> voc_block_size() const {
+    if (container() != SF_FORMAT_VOC) return std::nullopt;
+    constexpr std::string_view label = "Extended II :";
+    const std::string remarks = log();
+    const std::size_t at = remarks.find(label);
+    if (at == std::string::npos || remarks.find("SoX bug") != std::string::npos) return std::nullopt;
+    return std::strtoll(&remarks[at + label.size()], nullptr, 10);
+  }
+
   /// libsndfile gives the length of what is left of a cut-off file, and notes the loss only in its log.
   Index promised_frames() const {
     const auto scaled = [&](Index stated, Index present) {
@@ -170,6 +184,7 @@ class FileSource : public AudioSource {
     };
     if (!length || !input().size()) return length.value_or(0);
     if (wav_samples_) return scaled(wav_samples_->size, *input().size() - wav_samples_->start);  // Tags fill the log.
+    if (const auto size = voc_block_size()) return scaled(*size, *input().size() - 30);          // Less the headers.
     std::istringstream lines(log());
     for (std::string line; std::getline(lines >> std::ws, line);) {
       constexpr std::string_view remark = "(should be ";
@@ -193,6 +208,7 @@ class FileSource : public AudioSource {
       if (remarks.find("without an End-Of-Stream flag") != std::string::npos) return end_without_mark();
     }
     if (another_stream_follows()) fail_joined();
+    if (!wav_samples_ && FileStarts().any_from(input().position(), input())) fail_joined();
     if (position_ < promised_) return end_short(position_, promised_);
     if (wav_samples_) check_after_wav();
   }

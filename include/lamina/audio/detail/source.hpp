@@ -74,9 +74,9 @@ class AudioSource {
     notify("ends in the middle of ", unit, "; read as far as it goes");
   }
 
-  /// Nothing tells how much of such a file is missing, so only live input may end like this.
+  /// The input states no length, and lacks the mark that its format ends with.
   void end_without_mark() const {
-    if (!options_.allow_short || !input_->live()) fail("cut off: the stream has no end mark");
+    if (!options_.allow_short) fail("cut off: the stream has no end mark");
     notify("the stream has no end mark; read as far as it goes");
   }
 

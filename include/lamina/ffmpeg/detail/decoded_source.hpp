@@ -62,6 +62,10 @@ class DecodedSource : public AudioSource {
   bool decode() {
     for (;;) {
       const int status = avcodec_receive_frame(decoder_.get(), frame_.get());
+      if (status >= 0 && frame_->decode_error_flags != 0) {  // AC-3's decoder makes up a frame for a cut one.
+        note_fault(AVERROR_INVALIDDATA);
+        continue;
+      }
       if (status >= 0 && frame_->nb_samples > 0) break;
       if (status < 0 && status != AVERROR(EAGAIN) && status != AVERROR_EOF) note_fault(status);
       if (status == AVERROR_EOF || (status < 0 && drained_)) {
@@ -71,7 +75,6 @@ class DecodedSource : public AudioSource {
       if (status == AVERROR(EAGAIN)) feed();
     }
     if (fault_ && !drained_) fail_damaged(*fault_);
-    if (frame_->decode_error_flags != 0) fail_damaged("a packet cannot be decoded");
     if (decoder_->sample_rate <= 0) fail_damaged("the audio has no sample rate");
     rate = decoder_->sample_rate;  // An MP3's first frame at a new rate still carries the old one.
     channels = frame_->ch_layout.nb_channels;
@@ -132,14 +135,16 @@ class DecodedSource : public AudioSource {
       if (fault_ || cut || track_.stated_seconds()) fail("damaged or cut off: no audio can be decoded");
       return;
     }
+    if (track_.another_file_follows()) fail_joined();
+    if (track_.lacks_end_mark()) return end_without_mark();
     if (track_.ogg()) {
-      if (!track_.ogg()->complete()) return end_without_mark();
       if (fault_) fail_damaged(*fault_);
       return;
     }
     if (counted_all()) return;  // Any fault came from a tag after the samples.
     if (track_.stated_seconds() &&
-        (cut || (counts_samples() ? position_ < stated_frames() : track_.falls_short(decoded_until_.value_or(0))))) {
+        (cut || (counts_samples() ? position_ < stated_frames()
+                                  : track_.falls_short(decoded_until_.value_or(0), fault_.has_value())))) {
       return end_short(position_, std::max(position_ + 1, stated_frames()));
     }
     if (guess_.is("mp3")) {

@@ -9,6 +9,7 @@
 #include <string>
 
 #include <lamina/audio/detail/byte_input.hpp>
+#include <lamina/audio/detail/file_starts.hpp>
 #include <lamina/audio/detail/source.hpp>
 #include <lamina/ffmpeg/detail/libav.hpp>
 #include <lamina/ffmpeg/detail/ogg_pages.hpp>
@@ -19,7 +20,7 @@ namespace lamina::detail {
 /// libavformat on one ByteInput, with no way to open anything else.
 class Demuxer {
  public:
-  Demuxer(ByteInput& input, Guess guess) : input_(input) {
+  Demuxer(ByteInput& input, Guess guess) : input_(input), hides_size_(guess.is("asf")) {
     if (guess.is("concat,dash,hls,imf,sdp")) {
       input.fail("this is a playlist, whose entries are never opened; give an audio file");
     }
@@ -55,6 +56,8 @@ class Demuxer {
   AVFormatContext& format() const { return *format_; }
   std::span<AVStream* const> streams() const { return {format_->streams, format_->nb_streams}; }
   const std::optional<OggPages>& ogg() const { return ogg_; }
+  /// Reads past the demuxer, so it is for the end.
+  bool file_starts_from(Index offset) { return starts_.any_from(offset, input_); }
 
  private:
   /// FFmpeg reads the first of two joined MP4 files, and says nothing. A box starts with its size and its type.
@@ -76,19 +79,24 @@ class Demuxer {
     const Index offset = self.input_.position();
     const std::size_t count = self.input_.read_some({bytes, static_cast<std::size_t>(size)});
     if (self.ogg_) self.ogg_->see(offset, {bytes, count});
+    self.starts_.see(offset, {bytes, count});
     return count == 0 ? AVERROR_EOF : static_cast<int>(count);
   }
 
   static std::int64_t seek(void* opaque, std::int64_t offset, int whence) {
-    ByteInput& input = static_cast<Demuxer*>(opaque)->input_;
-    if (whence == AVSEEK_SIZE) return input.size().value_or(0);  // At an error, an MP3's Xing header is ignored.
+    const Demuxer& self = *static_cast<Demuxer*>(opaque);
+    ByteInput& input = self.input_;
+    // At an error, an MP3's Xing header is ignored.
+    if (whence == AVSEEK_SIZE) return self.hides_size_ ? 0 : input.size().value_or(0);
     if (!input.size() || whence != SEEK_SET || offset < 0) return AVERROR(EINVAL);
     input.seek(offset);
     return offset;
   }
 
   ByteInput& input_;
+  bool hides_size_;  // The ASF demuxer drops the stated length of a file that is smaller than it should be.
   std::optional<OggPages> ogg_;
+  FileStarts starts_;
   AvOwned<AVIOContext> io_;
   AvOwned<AVFormatContext> format_;
 };

@@ -9,10 +9,13 @@ extern "C" {
 #include <libavformat/avformat.h>
 #include <libavutil/avstring.h>
 #include <libavutil/crc.h>
+#include <libavutil/intreadwrite.h>
+#include <libavutil/opt.h>
 }
 
 #include <lamina/core/error.hpp>
 
+// NOLINTNEXTLINE(misc-redundant-expression): the sides are equal with that very version.
 static_assert(LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(59, 37, 100), "lamina::ffmpeg needs FFmpeg 5.1 or later");
 
 namespace lamina::detail {

@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <optional>
 #include <span>
 #include <string>
@@ -21,6 +22,7 @@ class Track {
     AVFormatContext& format = demuxer_.format();
     // Most headers describe their tracks. Reading ahead would delay live input, and would guess a length.
     const bool described = (format.ctx_flags & AVFMTCTX_NOHEADER) == 0;
+    if (guess.is("flv")) av_opt_set(format.priv_data, "flv_full_metadata", "1", 0);
     if (!described) avformat_find_stream_info(&format, nullptr);
     const std::span<AVStream* const> streams = demuxer_.streams();
     known_streams_ = std::ssize(streams);
@@ -28,11 +30,15 @@ class Track {
     // A track whose rate shows only in its packets, as an MP3's does, is never called the best.
     const int best = av_find_best_stream(&format, AVMEDIA_TYPE_AUDIO, -1, -1, nullptr, 0);
     stream_ = best >= 0 ? streams[best] : *std::ranges::find_if(streams, is_audio);
-    if (described && stream_->duration > 0) {
+    if (guess.is("avi")) {  // Its demuxer shrinks the duration to fit a cut file.
+      constexpr std::int64_t placeholder = 1 << 30;
+      const std::int64_t count = stream_->nb_frames;
+      if (count > 0 && count != placeholder) stated_seconds_ = seconds_in(count, *stream_);
+    } else if (described && stream_->duration > 0) {
       stated_seconds_ = seconds_in(stream_->duration, *stream_);
     } else if (guess.is("caf") && stream_->nb_frames > 0) {  // Its demuxer counts samples there.
       stated_seconds_ = seconds_in(stream_->nb_frames, *stream_);
-    } else if (described && format.duration > 0) {
+    } else if ((described || flv_states_length()) && format.duration > 0) {
       stated_seconds_ = static_cast<double>(format.duration) / AV_TIME_BASE;
     }
   }
@@ -71,16 +77,31 @@ class Track {
     return cut_ || (guess_.is("mpegts") && !divides(188) && !divides(192) && !divides(204));
   }
 
+  /// Whether the input ended where its format has a mark for that.
+  bool lacks_end_mark() const {
+    if (ogg()) return !ogg()->complete();
+    if (!guess_.is("voc") || !input_.size()) return false;
+    const std::string rest = input_.bytes_at(packets_end_, 5);  // A zero, unless another block's header starts.
+    return rest.size() < 5 && !rest.starts_with('\0');
+  }
+
+  /// Whether the demuxer has passed over another file. FLV's skips megabytes of one and may then go on.
+  bool another_file_follows() {
+    return !ogg() && demuxer_.file_starts_from(guess_.is("flv") ? 1 : std::max<Index>(packets_end_, 1));
+  }
+
   /// Whether the packets end before the stated length, which is rough in most formats. The audio has been decoded up
-  /// to `decoded_until` seconds.
-  bool falls_short(double decoded_until) const {
+  /// to `decoded_until` seconds. No roughness is allowed for if the last packet was `faulty`.
+  bool falls_short(double decoded_until, bool faulty) const {
     if (guess_.is("mov")) {  // An edit list changes the length, but the index has every packet.
       const AVIndexEntry* last = avformat_index_get_entry(stream_, avformat_index_get_entries_count(stream_) - 1);
       return last != nullptr && last->pos > *input_.size() - last->size;
     }
-    const bool precise = guess_.is("mp3") || (guess_.is("matroska") && known_streams_ == 1);
+    if (stated_bytes() && stated_bytes() <= input_.size().value_or(input_.position())) return false;
+    const bool precise = faulty || stated_bytes() || guess_.is("mp3") || (guess_.is("matroska") && known_streams_ == 1);
     const double delay = stream_->codecpar->initial_padding / std::max<double>(stream_->codecpar->sample_rate, 1);
-    return std::max(reached_, decoded_until) + (precise ? 0.01 + delay : 0.5) < *stated_seconds_;
+    const double rounding = 0.01 + (guess_.is("avi") ? seconds_in(2) : 0);  // AVI counts short packets as whole.
+    return std::max(reached_, decoded_until) + (precise ? rounding + delay : 0.5) < *stated_seconds_;
   }
 
  private:
@@ -90,14 +111,39 @@ class Track {
     return static_cast<double>(ticks) * av_q2d(stream.time_base);
   }
 
+  /// An FLV's length comes in its first packet. A writer that cannot seek leaves a guess there, and a size of 0.
+  bool flv_states_length() const {
+    return guess_.is("flv") && demuxer_.format().duration_estimation_method == AVFMT_DURATION_FROM_STREAM &&
+           stated_bytes() != 0;
+  }
+
+  /// The size that the header gives. It tells a cut from a length that counts what is never read, such as a late start.
+  std::optional<Index> stated_bytes() const {
+    if (const std::string start = guess_.is("avi") ? input_.bytes_at(0, 8) : ""; start.size() == 8) {
+      const Index size = Index{AV_RL32(&start[4])} + 8;
+      if (size >= input_.size().value_or(input_.position()))
+        return size;  // Or it is that of a large file's first part.
+    }
+    const AVDictionaryEntry* size = av_dict_get(demuxer_.format().metadata, "filesize", nullptr, 0);
+    if (!guess_.is("flv") || size == nullptr) return std::nullopt;
+    return std::strtoll(size->value, nullptr, 10);
+  }
+
   /// Notes how far `packet` reaches, and tells whether it is for the decoder.
   bool accept(AVPacket& packet) {
     const AVStream* stream = demuxer_.streams()[packet.stream_index];
     if (packet.pts != AV_NOPTS_VALUE) {
-      reached_ = std::max(reached_, seconds_in(packet.pts, *stream) + seconds_in(packet.duration, *stream));
+      const double start = seconds_in(packet.pts, *stream);
+      reached_ = std::max(reached_, start + seconds_in(packet.duration, *stream));
+      // A picture with no duration lasts as long as the one before, which in a slide show is long.
+      if (stream->codecpar->codec_type == AVMEDIA_TYPE_VIDEO && packet.duration == 0) {
+        reached_ = std::max(reached_, 2 * start - std::exchange(last_picture_, start).value_or(start));
+      }
     }
     if (packet.pos >= 0) {  // The packets of one Matroska block have the same position.
       packets_end_ = (packet.pos == std::exchange(packet_start_, packet.pos) ? packets_end_ : packet.pos) + packet.size;
+    } else if (packet_start_ < 0) {  // Some demuxers give no positions.
+      packets_end_ = avio_tell(demuxer_.format().pb);
     }
     if (stream != stream_) {
       if (packet.stream_index >= known_streams_ && is_audio(stream)) {
@@ -148,6 +194,7 @@ class Track {
   AvOwned<AVPacket> given_{av_allocated(av_packet_alloc())};
   int status_ = 0;
   double reached_ = 0;  // The latest time in any track, in seconds.
+  std::optional<double> last_picture_;
   Index packet_start_ = -1;
   Index packets_end_ = 0;
   Index tag_left_ = 0;
