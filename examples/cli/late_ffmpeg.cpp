@@ -9,6 +9,7 @@ extern "C" {
 #include <libavformat/avformat.h>
 #include <libavutil/avstring.h>
 #include <libavutil/crc.h>
+#include <libavutil/opt.h>
 }
 
 #include <lamina/core/error.hpp>
@@ -82,6 +83,7 @@ void load_ffmpeg() { library(); }
 
 LAMINA_FORWARD(av_crc, 4)
 LAMINA_FORWARD(av_crc_get_table, 1)
+LAMINA_FORWARD(av_dict_get, 4)
 LAMINA_FORWARD(av_find_best_stream, 6)
 LAMINA_FORWARD(av_find_input_format, 1)
 LAMINA_FORWARD(av_frame_alloc, 0)
@@ -92,6 +94,7 @@ LAMINA_FORWARD(av_get_packed_sample_fmt, 1)
 LAMINA_FORWARD(av_log_set_level, 1)
 LAMINA_FORWARD(av_malloc, 1)
 LAMINA_FORWARD(av_match_list, 3)
+LAMINA_FORWARD(av_opt_set, 4)
 LAMINA_FORWARD(av_packet_alloc, 0)
 LAMINA_FORWARD(av_packet_free, 1)
 LAMINA_FORWARD(av_packet_unref, 1)
@@ -120,4 +123,5 @@ LAMINA_FORWARD(avformat_index_get_entry, 2)
 LAMINA_FORWARD(avformat_open_input, 4)
 LAMINA_FORWARD(avio_alloc_context, 7)
 LAMINA_FORWARD(avio_context_free, 1)
+LAMINA_FORWARD(avio_seek, 3)
 // NOLINTEND(bugprone-macro-parentheses,readability-inconsistent-declaration-parameter-name)

@@ -8,6 +8,8 @@
 
 #include <unistd.h>
 
+#include <lamina/core/detail/output_file.hpp>
+#include <lamina/ffmpeg/detail/libav.hpp>
 #include <lamina/ffmpeg/open.hpp>
 
 #include "../support/files.hpp"

@@ -75,7 +75,7 @@ def test_a_template_gives_what_jinja_gives(tmp_path, source):
         ("{{ 'a' | trim(1, 2) }}", "at most 1"),
         ("{{ 1 | nonsense }}", "filter 'nonsense'"),
         ("{{ 1 is nonsense }}", "test 'nonsense'"),
-        ("{{ raise_exception('No \x1b[2J tools') }}", "No  [2J tools"),
+        ("{{ raise_exception('No \x1b[2J tools') }}", r"No \x1b[2J tools"),
         ("{% for tool in tools %}{% endfor %}", "NoneType"),
         ("{% set a, b = [1] %}", "unpack"),
         ("{% set messages.a = 1 %}", "namespace"),
