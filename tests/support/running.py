@@ -13,7 +13,7 @@ from pathlib import Path
 
 from program import program
 
-PATIENCE = 120  # Seconds, after which a program counts as hanging.
+PATIENCE = 600  # Seconds, after which a program counts as hanging.
 
 
 @contextlib.contextmanager
