@@ -1,10 +1,10 @@
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
 #include <memory>
 #include <sstream>
-#include <string_view>
 #include <utility>
 
 #include <poll.h>
@@ -68,13 +68,14 @@ bool is_live(const std::string& name) {
 }
 
 std::optional<std::string> InputLines::next() {
-  using namespace std::string_view_literals;
+  // Not find_first_of(), which clang 19 optimises wrongly for a constant set with bytes above 127.
+  const auto never_in_utf8 = [](unsigned char byte) { return byte == 0 || byte >= 0xFE; };
   while (decoded_.empty() && std::feof(stdin) == 0) {
     const std::string name = concat("line ", ++lines_read_, " of standard input");
     std::string bytes;
     read_onto(bytes, stdin, name, Until::line_end);
     // UTF-16 cannot be cut at a byte. It starts with one that no UTF-8 text has.
-    const bool whole = lines_read_ == 1 && bytes.find_first_of("\0\xFE\xFF"sv) != std::string::npos;
+    const bool whole = lines_read_ == 1 && std::ranges::any_of(bytes, never_in_utf8);
     if (whole) read_onto(bytes, stdin, "standard input", Until::input_end);
     std::istringstream text(decoded_text(bytes, whole ? "standard input" : name));
     for (std::string line; std::getline(text, line);) decoded_.push_back(std::move(line));
