@@ -243,9 +243,18 @@ def test_a_closed_pipe_ends_the_run(release):
 
 def test_any_weight_fails_speech(copy):
     """A voice with a vector uses no stand-in, and attention to its one row needs no query."""
-    for key in each_kind_of_weight(copy, leaving_out=r"embed_tokens|code_lo|cross.*\.n\.|null_|campp"):
+    for key in each_kind_of_weight(copy, leaving_out=r"embed_tokens|table|code_lo|cross.*\.n\.|null_|campp"):
         done = lamina("speak", copy, "-o", "-", *TEXT, "--voice", "Clone", status=1)
         assert all(word in done.err for word in ADVICE), key
+
+
+@pytest.mark.parametrize("key", ["audio_in.table.weight", "depth.code_lo.weight"])
+def test_a_table_of_codes_fails_speech(copy, key):
+    """Every row has a NaN, since the codes that are drawn choose the rows."""
+    weights = weights_of(copy)
+    weights[key][:, -1] = np.nan
+    save_weights(copy, weights)
+    refused("speak", copy, "-o", copy / "out.wav", *TEXT, "--seed", 1, naming=ADVICE)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
